@@ -1,4 +1,10 @@
-# `make` builds build/lapse. BUILD=build/asan SANITIZE=address,undefined builds a checked copy.
+# make               builds build/lapse, and installs nothing
+# make run           builds and starts it; ARGS='--listen localhost:9000' passes options
+# make test          runs the tests; TESTS=... picks some
+# make lint, format  checks the sources; lays out the C
+#
+# BUILD=build/asan SANITIZE=address,undefined makes a checked copy. WERROR=1 stops at a warning.
+# Each tests/*/rules.mk may add targets of its own.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -6,6 +12,18 @@ SANITIZE ?=
 
 CFLAGS ?= -O2 -g
 LIBRARIES := libmicrohttpd libcjson gnutls nettle
+
+# PACKAGES_<goal> lists the Debian packages that `make <goal>` needs beside BUILD_PACKAGES. A goal
+# that has such a list installs what is missing; any other only names it. After a colon comes a
+# header or command that will do instead. `make PACKAGES=` skips the check.
+BUILD_PACKAGES := gcc:$(firstword $(CC)) libc6-dev:stdio.h pkg-config \
+	libmicrohttpd-dev:microhttpd.h libcjson-dev:cjson/cJSON.h libgnutls28-dev:gnutls/gnutls.h \
+	nettle-dev:nettle/base64.h libxxhash-dev:xxhash.h libunistring-dev:unistr.h
+PACKAGES_run := $(BUILD_PACKAGES)
+PACKAGES_test := libcmocka-dev:cmocka_pbc.h libcurl4-openssl-dev:curl/curl.h curl jq \
+	apache2-utils:ab
+PACKAGES_format := clang-format
+PACKAGES_lint = $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(if $(WERROR),-Werror)
@@ -17,12 +35,15 @@ ALL_CPPFLAGS = -I. -D_GNU_SOURCE -DLAPSE_VERSION='"$(VERSION)"' \
 ALL_CFLAGS = -std=gnu11 -pthread -fPIE $(WARNINGS) $(if $(SANITIZE),$(CHECKING),$(HARDENING)) \
 	$(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+# Link-time optimisation inlines across the program's files. Its objects hold plain code as well,
+# so tests link quickly and no plug-in for ar is needed. That takes GCC. `make LTO=` turns it off.
+LTO ?= $(if $(SANITIZE)$(findstring clang,$(shell $(CC) --version)),,-flto=auto -ffat-lto-objects)
 CORE_LIBS := -lxxhash -lunistring
 PROGRAM_LIBS = $(shell pkg-config --libs $(LIBRARIES)) $(CORE_LIBS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 # Links $@ from its prerequisites and the libraries given.
-link = $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) $(1)
+link = $(CC) $(ALL_CFLAGS) -fno-lto $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) $(1)
 
 ASSETS := openapi.yaml $(wildcard $(addprefix api/dashboard/*.,html css js svg))
 CORE_OBJECTS := $(call objects,$(wildcard service/*/*.c))
@@ -30,25 +51,28 @@ API_OBJECTS := $(call objects,$(wildcard api/*/*.c)) $(BUILD)/assets.o
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all test clean
+.PHONY: all run test lint format packages clean
 
 all: $(BUILD)/lapse
 
 $(BUILD)/lapse: $(BUILD)/service/main.o $(BUILD)/api.a $(BUILD)/core.a
-	$(call link,$(PROGRAM_LIBS))
+	$(call link,$(PROGRAM_LIBS) $(LTO))
 
 $(BUILD)/core.a: $(CORE_OBJECTS)
 $(BUILD)/api.a: $(API_OBJECTS)
 $(BUILD)/%.a:
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(LTO) -MMD -MP -c -o $@ $<
 
 $(BUILD)/assets.o: api/routes/embed.sh $(ASSETS)
 	@mkdir -p $(@D)
 	sh $^ | $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -x c -c -o $@ -
+
+run: $(BUILD)/lapse
+	$< $(ARGS)
 
 # Each suite's rules.mk adds its programs and scripts to TESTS. They all print TAP.
 TESTS :=
@@ -57,7 +81,44 @@ include $(wildcard tests/*/rules.mk)
 test: $(BUILD)/lapse $(TESTS)
 	LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(TESTS)
 
+sources = $(sort $(shell find service api tests .ci .packaging -name node_modules -prune -o \
+	-name '$(1)' -print))
+TIDY_CHECKS := $(addprefix lint-tidy/,$(call sources,*.c))
+.PHONY: lint-format lint-shell lint-python $(TIDY_CHECKS)
+
+lint: lint-format lint-shell lint-python $(TIDY_CHECKS)
+
+lint-format:
+	@clang-format --dry-run -Werror $(call sources,*.[ch])
+
+lint-shell:
+	@shellcheck --external-sources .ci/run $(call sources,*.sh)
+
+lint-python:
+	@flake8 --max-line-length 100 --extend-exclude node_modules tests
+	@mypy --cache-dir $(BUILD)/mypy --no-error-summary $(call sources,*.py)
+
+$(TIDY_CHECKS): lint-tidy/%:
+	@clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=gnu11 $(WARNINGS) -fno-caret-diagnostics
+
+format:
+	@clang-format -i $(call sources,*.[ch])
+
 clean:
 	rm -rf $(BUILD)
+
+# Make brings its makefiles up to date before it starts on any goal, so this comes first even under
+# -j. That is still after they are read: call pkg-config from `=` variables, never from `:=`.
+ifeq ($(filter clean uninstall,$(MAKECMDGOALS))$(findstring n,$(firstword -$(MAKEFLAGS))),)
+Makefile: | packages
+endif
+
+# `make packages FOR='test lint'` installs for those goals without running them.
+GOAL_PACKAGES = $(strip $(foreach goal,$(MAKECMDGOALS) $(FOR),$(PACKAGES_$(goal))))
+PACKAGES = $(sort $(BUILD_PACKAGES) $(GOAL_PACKAGES))
+PACKAGES_packages := $(BUILD_PACKAGES)
+packages:
+	@CC='$(CC)' CPPFLAGS='$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null) $(CPPFLAGS)' \
+		.packaging/packages.sh $(if $(GOAL_PACKAGES),install,check) $(PACKAGES)
 
 -include $(wildcard $(addsuffix /*.d,$(addprefix $(BUILD)/,service service/* api/* tests/*)))
