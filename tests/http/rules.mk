@@ -1,0 +1,10 @@
+# Each test_*.c is a program that drives the real binary from outside.
+HTTP_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/http/test_*.c))
+TESTS += $(HTTP_TESTS)
+
+$(HTTP_TESTS): %: %.o $(BUILD)/support.a
+	$(call link,$(SUPPORT_LIBS))
+
+.PHONY: test-http
+test-http: $(BUILD)/lapse $(HTTP_TESTS)
+	LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(HTTP_TESTS)

@@ -1,0 +1,19 @@
+#include "tests/support/support.h"
+
+#include <curl/curl.h>
+#include <signal.h>
+
+// Runs before main, so that a test program needs no set-up call and no thread races to do it.
+__attribute__((constructor)) static void support_setup(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+int support_teardown(void **state UNUSED)
+{
+    bool clean = server_stop_all();
+    http_disconnect();
+    scratch_clear();
+    return clean ? 0 : -1;
+}
