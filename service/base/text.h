@@ -1,0 +1,57 @@
+// A borrowed run of bytes, not NUL-terminated. `data` is NULL when there is none at all.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+#include <strings.h>
+
+struct text {
+    const char *data;
+    size_t length;
+};
+
+#define TEXT(literal) ((struct text){"" literal, sizeof(literal) - 1})
+// The same for a static initializer.
+// clang-format off
+#define TEXT_INIT(literal) {"" literal, sizeof(literal) - 1}
+// clang-format on
+// The arguments of "%.*s", cut to a length that suits a message.
+#define TEXT_SHOWN(text) (int)((text).length < 80 ? (text).length : 80), (text).data
+
+static inline struct text text_of(const char *string)
+{
+    return (struct text){string, string ? strlen(string) : 0};
+}
+
+static inline struct text text_skip(struct text text, size_t count)
+{
+    return (struct text){text.data + count, text.length - count};
+}
+
+static inline bool text_starts_with(struct text text, struct text prefix)
+{
+    return text.length >= prefix.length &&
+           (prefix.length == 0 || memcmp(text.data, prefix.data, prefix.length) == 0);
+}
+
+static inline bool text_equals(struct text a, struct text b)
+{
+    return a.length == b.length && text_starts_with(a, b);
+}
+
+// Equal but for ASCII letter case.
+static inline bool text_matches(struct text a, struct text b)
+{
+    return a.length == b.length && (a.length == 0 || strncasecmp(a.data, b.data, a.length) == 0);
+}
+
+// Drops spaces, tabs and line ends from both sides.
+struct text text_trim(struct text text);
+
+// Returns what precedes the first `separator` and leaves what follows it in `rest`. With no
+// separator it returns everything, and `rest->data` becomes NULL.
+struct text text_split(struct text *rest, char separator);
+
+// UTF-8 with no NUL: what a JSON string can carry to any client.
+bool text_is_utf8(struct text text);

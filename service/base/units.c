@@ -1,0 +1,220 @@
+#include "service/base/units.h"
+
+#include <ctype.h>
+
+#include "service/base/macros.h"
+
+struct unit {
+    struct text name;
+    uint64_t scale;
+};
+
+static const struct unit duration_units[] = {
+    {TEXT_INIT("ms"), 1},      {TEXT_INIT("s"), 1000},     {TEXT_INIT("m"), 60000},
+    {TEXT_INIT("h"), 3600000}, {TEXT_INIT("d"), 86400000},
+};
+
+static const char hex_digits[] = "0123456789abcdef";
+
+// A number such as 1.5, kept as its digits so that scaling it is exact.
+struct decimal {
+    struct text whole, fraction;
+};
+
+static struct text take_while(struct text *rest, int (*belongs)(int))
+{
+    struct text taken = {rest->data, 0};
+    while (taken.length < rest->length && belongs((unsigned char)rest->data[taken.length]))
+        taken.length++;
+    if (taken.length)
+        *rest = text_skip(*rest, taken.length);
+    return taken;
+}
+
+static bool take_decimal(struct text *rest, struct decimal *number)
+{
+    *number = (struct decimal){.whole = take_while(rest, isdigit)};
+    if (text_starts_with(*rest, TEXT("."))) {
+        *rest = text_skip(*rest, 1);
+        number->fraction = take_while(rest, isdigit);
+    }
+    take_while(rest, isspace);
+    return number->whole.length || number->fraction.length;
+}
+
+static bool add_digits(struct text digits, uint64_t *number)
+{
+    for (size_t i = 0; i < digits.length; i++)
+        if (__builtin_mul_overflow(*number, 10, number) ||
+            __builtin_add_overflow(*number, digits.data[i] - '0', number))
+            return false;
+    return true;
+}
+
+// Rounds up, and saturates at UINT64_MAX.
+static uint64_t scale_decimal(struct decimal number, uint64_t scale)
+{
+    uint64_t carry = 0;
+    bool inexact = false;
+    for (size_t i = number.fraction.length; i-- > 0;) {
+        carry += (uint64_t)(number.fraction.data[i] - '0') * scale;
+        inexact |= carry % 10 != 0;
+        carry /= 10;
+    }
+    uint64_t result = 0;
+    if (!add_digits(number.whole, &result) || __builtin_mul_overflow(result, scale, &result) ||
+        __builtin_add_overflow(result, carry + inexact, &result))
+        return UINT64_MAX;
+    return result;
+}
+
+static uint64_t duration_scale(struct text unit)
+{
+    for (size_t i = 0; i < COUNT_OF(duration_units); i++)
+        if (text_matches(unit, duration_units[i].name))
+            return duration_units[i].scale;
+    return 0;
+}
+
+const char *units_parse_duration(struct text text, uint64_t *milliseconds)
+{
+    static const char malformed[] =
+        "not a duration: give seconds (60, 0.5) or units (250ms, 30s, 5m, 1h30m, 7d)";
+    struct text rest = text_trim(text);
+    if (rest.length == 0)
+        return "empty: give a duration such as 60 or 5m, or 0 for none";
+    if (rest.data[0] == '-')
+        return "negative: give a duration such as 60 or 5m, or 0 for none";
+
+    uint64_t total = 0;
+    for (bool first = true; rest.length; first = false) {
+        struct decimal number;
+        if (!take_decimal(&rest, &number))
+            return malformed;
+        // Only a number that stands alone is seconds: the 30 of 1h30 could be minutes.
+        bool bare = first && rest.length == 0;
+        uint64_t scale = duration_scale(bare ? TEXT("s") : take_while(&rest, isalpha));
+        if (scale == 0)
+            return malformed;
+        uint64_t part = scale_decimal(number, scale);
+        if (part > DURATION_MAX_MS - total)
+            return "over the limit of 10 years: give less, or 0 for none";
+        total += part;
+        take_while(&rest, isspace);
+    }
+    *milliseconds = total;
+    return NULL;
+}
+
+const char *units_parse_size(struct text text, uint64_t *bytes)
+{
+    static const char malformed[] = "not a size: give bytes or units (512k, 64m, 1.5GiB)";
+    static const char prefixes[] = "kmgt";
+    struct text rest = text_trim(text);
+    struct decimal number;
+    if (!take_decimal(&rest, &number))
+        return malformed;
+
+    uint64_t scale = 1;
+    const char *prefix =
+        rest.length ? memchr(prefixes, tolower((unsigned char)rest.data[0]), sizeof prefixes - 1)
+                    : NULL;
+    if (prefix) {
+        scale <<= 10 * (prefix - prefixes + 1);
+        rest = text_skip(rest, 1);
+        if (rest.length && tolower((unsigned char)rest.data[0]) == 'i')
+            rest = text_skip(rest, 1);
+    }
+    if (rest.length && !text_matches(rest, TEXT("b")))
+        return malformed;
+    *bytes = scale_decimal(number, scale);
+    return *bytes > (1ULL << 50) ? "too large: the limit is 1024 TiB" : NULL;
+}
+
+const char *units_parse_fraction(struct text text, uint64_t *billionths)
+{
+    struct text rest = text_trim(text);
+    struct decimal number;
+    if (take_decimal(&rest, &number) && rest.length == 0) {
+        *billionths = scale_decimal(number, FRACTION_ONE);
+        if (*billionths < FRACTION_ONE)
+            return NULL;
+    }
+    return "not a number from 0 to below 1, such as 0.1";
+}
+
+static bool parse_digits(struct text text, uint64_t *number)
+{
+    struct text digits = take_while(&text, isdigit);
+    *number = 0;
+    return digits.length && text.length == 0 && add_digits(digits, number);
+}
+
+bool units_parse_unsigned(struct text text, uint64_t *number)
+{
+    return parse_digits(text_trim(text), number);
+}
+
+bool units_parse_signed(struct text text, int64_t *number)
+{
+    text = text_trim(text);
+    bool negative = text_starts_with(text, TEXT("-"));
+    if (negative || text_starts_with(text, TEXT("+")))
+        text = text_skip(text, 1);
+    uint64_t magnitude;
+    return parse_digits(text, &magnitude) &&
+           !__builtin_mul_overflow(magnitude, negative ? -1 : 1, number);
+}
+
+bool units_parse_boolean(struct text text, bool *truth)
+{
+    text = text_trim(text);
+    *truth = text_matches(text, TEXT("true")) || text_equals(text, TEXT("1"));
+    return *truth || text_matches(text, TEXT("false")) || text_equals(text, TEXT("0"));
+}
+
+bool units_parse_hex(struct text text, uint64_t *number)
+{
+    *number = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        const char *digit = memchr(hex_digits, text.data[i], 16);
+        if (!digit)
+            return false;
+        *number = *number << 4 | (uint64_t)(digit - hex_digits);
+    }
+    return text.length == 16;
+}
+
+// Numbers go into every reply, and snprintf costs several times as much as these.
+size_t units_format_unsigned(char *out, uint64_t number)
+{
+    size_t length = 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        length++;
+    for (size_t i = length; i-- > 0; number /= 10)
+        out[i] = (char)('0' + number % 10);
+    return length;
+}
+
+size_t units_format_signed(char *out, int64_t number)
+{
+    if (number >= 0)
+        return units_format_unsigned(out, (uint64_t)number);
+    out[0] = '-';
+    return 1 + units_format_unsigned(out + 1, -(uint64_t)number);
+}
+
+size_t units_format_seconds(char *out, uint64_t milliseconds)
+{
+    size_t point = units_format_unsigned(out, milliseconds / 1000);
+    units_format_unsigned(out + point, 1000 + milliseconds % 1000);
+    out[point] = '.';
+    return point + 4;
+}
+
+size_t units_format_hex(char *out, uint64_t number)
+{
+    for (size_t i = 16; i-- > 0; number >>= 4)
+        out[i] = hex_digits[number & 15];
+    return 16;
+}

@@ -1,0 +1,71 @@
+#include "service/cache/heap.h"
+
+#include "service/base/macros.h"
+
+// Half the depth of a binary heap, and the children's cache misses overlap.
+#define CHILDREN 4
+
+static void place(struct heap *heap, const struct paged *slots, uint32_t position, slot_id id)
+{
+    *slot_id_at(&heap->ids, position) = id;
+    slot_at(slots, id)->heap_position = position;
+}
+
+static uint64_t deadline_at(const struct heap *heap, const struct paged *slots, uint32_t position)
+{
+    return slot_at(slots, *slot_id_at(&heap->ids, position))->deadline;
+}
+
+static uint32_t earliest_child(const struct heap *heap, const struct paged *slots, uint32_t first)
+{
+    uint32_t earliest = first;
+    uint64_t earliest_deadline = deadline_at(heap, slots, first);
+    for (uint32_t child = first + 1; child < MIN(first + CHILDREN, heap->count); child++) {
+        uint64_t deadline = deadline_at(heap, slots, child);
+        if (deadline < earliest_deadline) {
+            earliest = child;
+            earliest_deadline = deadline;
+        }
+    }
+    return earliest;
+}
+
+// Moves the hole up or down to where `id` belongs, and fills it.
+static void sift(struct heap *heap, const struct paged *slots, uint32_t hole, slot_id id)
+{
+    uint64_t deadline = slot_at(slots, id)->deadline;
+    while (hole > 0 && deadline_at(heap, slots, (hole - 1) / CHILDREN) > deadline) {
+        uint32_t parent = (hole - 1) / CHILDREN;
+        place(heap, slots, hole, *slot_id_at(&heap->ids, parent));
+        hole = parent;
+    }
+    while (hole * CHILDREN + 1 < heap->count) {
+        uint32_t child = earliest_child(heap, slots, hole * CHILDREN + 1);
+        if (deadline_at(heap, slots, child) >= deadline)
+            break;
+        place(heap, slots, hole, *slot_id_at(&heap->ids, child));
+        hole = child;
+    }
+    place(heap, slots, hole, id);
+}
+
+void heap_set_deadline(struct heap *heap, const struct paged *slots, slot_id id, uint64_t deadline)
+{
+    struct slot *slot = slot_at(slots, id);
+    deadline = MIN(deadline, SLOT_DEADLINE_MAX);
+    if (slot->deadline == deadline)
+        return;
+    uint32_t position = slot->deadline ? (uint32_t)slot->heap_position : heap->count++;
+    slot->deadline = deadline;
+    if (deadline)
+        sift(heap, slots, position, id);
+    else if (position != --heap->count)
+        sift(heap, slots, position, *slot_id_at(&heap->ids, heap->count));
+}
+
+void heap_renumber(struct heap *heap, const struct paged *slots, slot_id id)
+{
+    const struct slot *slot = slot_at(slots, id);
+    if (slot->deadline)
+        *slot_id_at(&heap->ids, slot->heap_position) = id;
+}
