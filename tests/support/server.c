@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static struct server *newest;
@@ -85,6 +86,25 @@ long server_status(const struct server *server, const char *field)
     const char *line = status ? strstr(status, text("\n%s:", field)) : NULL;
     CHECK(line, "the server's status has no %s", field);
     return strtol(strchr(line, ':') + 1, NULL, 10);
+}
+
+double server_cpu_ms(const struct server *server)
+{
+    clockid_t clock;
+    assert_int_equal(clock_getcpuclockid(server->process.pid, &clock), 0);
+    return clock_ms(clock);
+}
+
+void server_pause(const struct server *server)
+{
+    siginfo_t stopped;
+    kill(server->process.pid, SIGSTOP);
+    assert_return_code(waitid(P_PID, (id_t)server->process.pid, &stopped, WSTOPPED), 0);
+}
+
+void server_resume(const struct server *server)
+{
+    kill(server->process.pid, SIGCONT);
 }
 
 static bool ends_cleanly(struct server *server, int signal_number, int expected_status)

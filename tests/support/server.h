@@ -32,6 +32,13 @@ const char *server_log(const struct server *server);
 // A figure from /proc/PID/status, such as "VmHWM" (in KiB) or "Threads".
 long server_status(const struct server *server, const char *field);
 
+// The processor time that it has used.
+double server_cpu_ms(const struct server *server);
+
+// Freezes it, so that all that is sent meanwhile arrives at once.
+void server_pause(const struct server *server);
+void server_resume(const struct server *server);
+
 // Sends SIGTERM, and fails the test unless it exits 0 with no sanitizer report.
 void server_stop(struct server *server);
 // kill -9.

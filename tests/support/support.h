@@ -23,6 +23,7 @@
 #include "tests/support/check.h"
 #include "tests/support/http.h"
 #include "tests/support/json.h"
+#include "tests/support/keys.h"
 #include "tests/support/process.h"
 #include "tests/support/raw.h"
 #include "tests/support/scratch.h"

@@ -1,8 +1,6 @@
 #include "tests/support/wait.h"
 
-#include <time.h>
-
-static double read_ms(clockid_t clock)
+double clock_ms(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
@@ -11,12 +9,12 @@ static double read_ms(clockid_t clock)
 
 double now_ms(void)
 {
-    return read_ms(CLOCK_MONOTONIC);
+    return clock_ms(CLOCK_MONOTONIC);
 }
 
 double unix_ms(void)
 {
-    return read_ms(CLOCK_REALTIME);
+    return clock_ms(CLOCK_REALTIME);
 }
 
 void sleep_ms(int milliseconds)

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <time.h>
+
 // How long anything may take before it counts as hung. Sanitized builds on busy machines are slow.
 #define PATIENCE_MS 30000
 
+double clock_ms(clockid_t clock);
 // On the monotonic clock.
 double now_ms(void);
 // Unix time, as events give it.
