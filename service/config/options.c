@@ -1,0 +1,344 @@
+// Each option is declared once, here: the flag, the variable and --help all come from the table.
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "service/base/log.h"
+#include "service/base/units.h"
+#include "service/cache/cache.h"
+#include "service/config/config.h"
+
+#define FILE_MAX MIB
+#define HELP_INDENT 28
+
+struct option;
+
+// Returns NULL, or a phrase that completes "... is". Only a list's values lack a NUL after them.
+typedef const char *option_parser(const struct option *option, struct text value, void *field);
+
+struct option {
+    const char *name;
+    const char *argument; // NULL for a switch
+    option_parser *parse;
+    size_t field;
+    const char *help;
+    const char *preset;         // the default, as a user would write it
+    uint64_t least, most;       // for a number; `most` is 0 for no bound
+    const char *const *choices; // for a choice
+    bool is_list, is_flag_only;
+    const char *secret_variable; // holds the secret itself, where the option names a file
+};
+
+static const char *parse_count(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_unsigned(value, field) ? NULL : "not a whole number";
+}
+
+static const char *parse_size(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_size(value, field);
+}
+
+static const char *parse_duration(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_duration(value, field);
+}
+
+static const char *parse_timeout(const struct option *option, struct text value, void *field)
+{
+    const char *error = parse_duration(option, value, field);
+    return error || *(uint64_t *)field == 0 ? "not a duration above 0, such as 75s" : NULL;
+}
+
+static const char *parse_fraction(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_fraction(value, field);
+}
+
+static const char *parse_switch(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_boolean(value, field) ? NULL : "not true or false";
+}
+
+static const char *parse_choice(const struct option *option, struct text value, void *field)
+{
+    for (uint64_t i = 0; option->choices[i]; i++) {
+        if (text_matches(text_trim(value), text_of(option->choices[i]))) {
+            *(uint64_t *)field = i;
+            return NULL;
+        }
+    }
+    return "not one of the choices that --help lists";
+}
+
+static const char *parse_address(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return address_parse(value, field);
+}
+
+static const char *parse_origin(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    struct origins *origins = field;
+    value = text_trim(value);
+    if (value.length && value.data[value.length - 1] == '/')
+        value.length--;
+    const char *host = memmem(value.data, value.length, "://", 3);
+    struct text rest = host ? text_skip(value, (size_t)(host - value.data) + 3) : value;
+    bool is_origin = host && rest.length && !memchr(rest.data, '/', rest.length) &&
+                     !memchr(rest.data, '*', rest.length);
+    if (!is_origin && !text_equals(value, TEXT("*")))
+        return "not an origin: give a scheme and a host, such as https://app.example, or *";
+    if (origins->count == CONFIG_ORIGINS_MAX)
+        return "one origin too many: the limit is 32";
+    origins->items[origins->count++] = value;
+    return NULL;
+}
+
+static const char *parse_path(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    *(const char **)field = value.data;
+    return value.length ? NULL : "empty";
+}
+
+static const char *parse_file(const struct option *option, struct text path, void *field)
+{
+    (void)option;
+    static char failure[128];
+    struct buffer *content = field;
+    buffer_free(content);
+    FILE *file = fopen(path.data, "re");
+    char *room = file ? buffer_room(content, FILE_MAX + 1) : NULL;
+    content->length = room ? fread(room, 1, FILE_MAX, file) : 0;
+    bool failed = !room || ferror(file);
+    snprintf(failure, sizeof failure, "not readable: %s", strerror(errno));
+    if (file)
+        fclose(file);
+    if (failed)
+        return failure;
+    room[content->length] = '\0';
+    buffer_resize(content, content->length + 1);
+    return content->length == 0 ? "empty" : content->length == FILE_MAX ? "too long" : NULL;
+}
+
+// Editors add a byte order mark and a line end; neither is part of the token.
+static const char *clean_token(struct buffer *token)
+{
+    struct text text = buffer_text(token);
+    if (text_starts_with(text, TEXT("\xEF\xBB\xBF")))
+        text = text_skip(text, 3);
+    text = text_trim(text);
+    if (text.length == 0 || text.length > CONFIG_TOKEN_MAX)
+        return "not a token of 1 to 512 bytes";
+    for (size_t i = 0; i < text.length; i++)
+        if (iscntrl((unsigned char)text.data[i]))
+            return "not a token: it must be one line of ASCII or UTF-8";
+    memmove(token->data, text.data, text.length);
+    token->length = text.length;
+    return NULL;
+}
+
+static const char *parse_token_file(const struct option *option, struct text path, void *field)
+{
+    const char *error = parse_file(option, path, field);
+    return error ? error : clean_token(field);
+}
+
+#define FIELD(name) offsetof(struct config, name)
+
+static const struct option options[] = {
+    {"listen", "ADDRESS", parse_address, FIELD(listen),
+     "HOST:PORT, :PORT for every interface, or unix:PATH", .preset = "localhost:8080",
+     .is_list = true},
+    {"threads", "N", parse_count, FIELD(threads), "worker threads (default: the usable CPUs)",
+     .least = 1, .most = 1024},
+    {"max-memory", "SIZE", parse_size, FIELD(max_memory),
+     "for entries and their indexes (default: about half of\n"
+     "the container's limit, else a quarter of RAM)",
+     .least = 256 * KIB},
+    {"max-entries", "N", parse_count, FIELD(max_entries), "entry limit; 0 for none", .preset = "0"},
+    {"clear-factor", "FRACTION", parse_fraction, FIELD(clear_factor),
+     "share of a limit to free on reaching it", .preset = "0.01"},
+    {"policy", "NAME", parse_choice, FIELD(policy), "eviction order: lru or s3fifo",
+     .preset = "lru", .choices = cache_policy_names},
+    {"default-ttl", "DURATION", parse_duration, FIELD(default_ttl_ms),
+     "for writes that give none; 0 for never", .preset = "0"},
+    {"max-value", "SIZE", parse_size, FIELD(max_value),
+     "largest value, at most a quarter of --max-memory\n(default: 64m, or that)", .least = 1,
+     .most = ENTRY_VALUE_MAX},
+    {"max-connections", "N", parse_count, FIELD(max_connections),
+     "(default: 10000, or what the container's memory and\nthe descriptor limit allow)", .least = 1,
+     .most = 10000000},
+    {"timeout", "DURATION", parse_timeout, FIELD(timeout_ms), "for idle and stalled connections",
+     .preset = "75s"},
+    {"event-buffer", "SIZE", parse_size, FIELD(event_buffer),
+     "history for /events, at most a tenth of --max-memory\n(default: 16m, or that)", .least = KIB},
+    {"token-file", "PATH", parse_token_file, FIELD(token),
+     "the token that allows everything; or set LAPSE_TOKEN", .secret_variable = "LAPSE_TOKEN"},
+    {"read-token-file", "PATH", parse_token_file, FIELD(read_token),
+     "a token that only reads; or set LAPSE_READ_TOKEN", .secret_variable = "LAPSE_READ_TOKEN"},
+    {"no-auth", NULL, parse_switch, FIELD(no_auth),
+     .help = "serve any host name and address with no token"},
+    {"cors-origin", "ORIGIN", parse_origin, FIELD(cors_origins),
+     "a web origin that may call the API, or *", .is_list = true},
+    {"tls-cert", "PATH", parse_file, FIELD(tls_cert),
+     .help = "PEM certificate chain; every listener then speaks TLS"},
+    {"tls-key", "PATH", parse_file, FIELD(tls_key), .help = "its PEM private key"},
+    {"data-dir", "PATH", parse_path, FIELD(data_dir),
+     .help = "keep a journal there (default: memory only)"},
+    {"log-level", "LEVEL", parse_choice, FIELD(log_level), "debug, info, warn or error",
+     .preset = "info", .choices = log_level_names},
+    {"log-format", "FORMAT", parse_choice, FIELD(log_format), "text or json", .preset = "text",
+     .choices = log_format_names},
+    {"health-check", NULL, parse_switch, FIELD(health_check),
+     "ask a running service for /healthz, and exit 0 or 1", .is_flag_only = true},
+    {"help", NULL, parse_switch, FIELD(help), "print this and exit", .is_flag_only = true},
+    {"version", NULL, parse_switch, FIELD(version), "print the version and exit",
+     .is_flag_only = true},
+};
+
+bool config_refuse(struct config *config, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(config->error, sizeof config->error, format, arguments);
+    va_end(arguments);
+    for (char *each = config->error; *each; each++)
+        if (iscntrl((unsigned char)*each))
+            *each = '?';
+    return false;
+}
+
+// `source` is the flag or the variable that gave the value.
+static bool apply(struct config *config, const struct option *option, struct text source,
+                  struct text value)
+{
+    void *field = (char *)config + option->field;
+    const char *error = option->parse(option, value, field);
+    if (error && option->secret_variable) // a token given in place of its file must not be shown
+        return config_refuse(config, "%.*s: the file is %s", TEXT_SHOWN(source), error);
+    if (error)
+        return config_refuse(config, "%.*s: \"%.*s\" is %s", TEXT_SHOWN(source), TEXT_SHOWN(value),
+                             error);
+    uint64_t number = option->least ? *(uint64_t *)field : 0;
+    bool is_low = number < option->least;
+    if (is_low || (option->most && number > option->most))
+        return config_refuse(config, "%.*s: \"%.*s\" is too %s: the %s is %" PRIu64 "%s",
+                             TEXT_SHOWN(source), TEXT_SHOWN(value), is_low ? "small" : "large",
+                             is_low ? "least" : "most", is_low ? option->least : option->most,
+                             option->parse == parse_size ? " bytes" : "");
+    return true;
+}
+
+static const struct option *find_option(struct text flag)
+{
+    if (text_equals(flag, TEXT("-h")))
+        flag = TEXT("--help");
+    for (size_t i = 0; i < COUNT_OF(options) && text_starts_with(flag, TEXT("--")); i++)
+        if (text_matches(text_skip(flag, 2), text_of(options[i].name)))
+            return &options[i];
+    return NULL;
+}
+
+static bool parse_flags(struct config *config, int argc, char **argv, bool *given)
+{
+    for (int i = 1; i < argc; i++) {
+        struct text value = text_of(argv[i]);
+        struct text flag = text_split(&value, '=');
+        const struct option *option = find_option(flag);
+        if (!option)
+            return config_refuse(config, "%.*s: no such option; --help lists them",
+                                 TEXT_SHOWN(flag));
+        if (!value.data && !option->argument)
+            value = TEXT("true");
+        if (!value.data && (i + 1 == argc || text_starts_with(text_of(argv[i + 1]), TEXT("--"))))
+            return config_refuse(config, "--%s: needs a value (%s)", option->name,
+                                 option->argument);
+        if (!apply(config, option, flag, value.data ? value : text_of(argv[++i])))
+            return false;
+        given[option - options] = true;
+    }
+    return true;
+}
+
+// A variable, else the preset. An empty variable counts as unset, except where it holds a token.
+static bool parse_variable(struct config *config, const struct option *option)
+{
+    char name[64];
+    snprintf(name, sizeof name, "LAPSE_%s", option->name);
+    for (char *each = name; *each; each++)
+        *each = *each == '-' ? '_' : (char)toupper((unsigned char)*each);
+    struct text value = text_of(getenv(name));
+
+    const char *secret = option->secret_variable ? getenv(option->secret_variable) : NULL;
+    if (secret && value.length)
+        return config_refuse(config, "%s: cannot be set beside %s", option->secret_variable, name);
+    if (secret) {
+        struct buffer *token = (struct buffer *)((char *)config + option->field);
+        buffer_append(token, text_of(secret));
+        const char *error = clean_token(token);
+        return !error ||
+               config_refuse(config, "%s: its value is %s", option->secret_variable, error);
+    }
+
+    if (value.length == 0)
+        value = text_of(option->preset);
+    if (!option->is_list)
+        return !value.data || apply(config, option, text_of(name), value);
+    while (value.data)
+        if (!apply(config, option, text_of(name), text_split(&value, ',')))
+            return false;
+    return true;
+}
+
+bool config_parse(struct config *config, int argc, char **argv)
+{
+    *config = (struct config){0};
+    bool given[COUNT_OF(options)] = {0};
+    if (!parse_flags(config, argc, argv, given))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(options) && !config->help && !config->version; i++)
+        if (!given[i] && !options[i].is_flag_only && !parse_variable(config, &options[i]))
+            return false;
+    return true;
+}
+
+void config_print_help(FILE *out)
+{
+    fputs("Usage: lapse [OPTION]...\n"
+          "A cache that speaks plain HTTP and keeps time exactly.\n\nOptions:\n",
+          out);
+    for (const struct option *option = options; option < options + COUNT_OF(options); option++) {
+        int column = fprintf(out, "  --%s %s", option->name, option->argument ?: "");
+        for (struct text rest = text_of(option->help); rest.data; column = 0) {
+            struct text line = text_split(&rest, '\n');
+            fprintf(out, "%*s%.*s\n", HELP_INDENT - column, "", TEXT_SHOWN(line));
+        }
+        if (option->preset)
+            fprintf(out, "%*s(default: %s%s)\n", HELP_INDENT, "", option->preset,
+                    option->is_list ? "; may be repeated" : "");
+        else if (option->is_list)
+            fprintf(out, "%*s(may be repeated)\n", HELP_INDENT, "");
+    }
+    fputs("\nEach setting is also a variable: --max-memory is LAPSE_MAX_MEMORY. The flag wins.\n"
+          "In a variable, commas separate repeated values. Sizes are binary (512k, 64m,\n"
+          "1.5GiB). Durations are seconds, or have units (250ms, 5m, 1h30m, 7d).\n",
+          out);
+}
+
+void config_free(struct config *config)
+{
+    buffer_free(&config->token);
+    buffer_free(&config->read_token);
+    buffer_free(&config->tls_cert);
+    buffer_free(&config->tls_key);
+}
