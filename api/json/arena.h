@@ -1,0 +1,19 @@
+// Where cJSON gets its memory. Everything it allocates on a thread between json_arena_open and
+// json_arena_close comes from one capped arena, and is freed together.
+#pragma once
+
+#include <stddef.h>
+
+struct json_arena {
+    struct json_chunk *chunks;
+    char *next;
+    size_t left_in_chunk, left_in_all;
+    enum {
+        JSON_ARENA_OK,
+        JSON_ARENA_FULL,
+        JSON_ARENA_NO_MEMORY,
+    } failure; // sticks, so that one check covers a whole tree
+};
+
+void json_arena_open(struct json_arena *arena, size_t limit);
+void json_arena_close(struct json_arena *arena);
