@@ -1,0 +1,62 @@
+// /metrics: the figures in Prometheus's text format.
+#include <inttypes.h>
+#include <math.h>
+
+#include "api/routes/figures.h"
+#include "api/routes/routes.h"
+
+// Powers of two, at which a histogram's counts are exact: 16 microseconds to 17 seconds.
+#define FIRST_BOUND_US 16
+#define LAST_BOUND_US (1 << 24)
+
+static void write_heading(struct buffer *out, const char *metric, const char *type,
+                          const char *help)
+{
+    int length = (int)strcspn(metric, "{");
+    buffer_printf(out, "# HELP lapse_%.*s %s\n# TYPE lapse_%.*s %s\n", length, metric, help, length,
+                  metric, type);
+}
+
+static void write_figure(void *out, const struct figure *figure)
+{
+    if (!figure->metric || isnan(figure->number))
+        return;
+    if (figure->help)
+        write_heading(out, figure->metric, figure->kind == FIGURE_COUNTER ? "counter" : "gauge",
+                      figure->help);
+    buffer_printf(out, "lapse_%s %.15g\n", figure->metric, figure->number);
+}
+
+// `histogram` is a copy that nothing is adding to, so that its lines agree.
+static void write_histogram(struct buffer *out, const char *metric, const char *help,
+                            const struct histogram *histogram)
+{
+    write_heading(out, metric, "histogram", help);
+    for (uint64_t bound = FIRST_BOUND_US; bound <= LAST_BOUND_US; bound *= 2)
+        buffer_printf(out, "lapse_%s_bucket{le=\"%.6f\"} %" PRIu64 "\n", metric,
+                      (double)bound / 1e6, histogram_count_up_to(histogram, bound));
+    uint64_t count = histogram_count_up_to(histogram, UINT64_MAX);
+    buffer_printf(out, "lapse_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", metric, count);
+    buffer_printf(out, "lapse_%s_sum %.6f\n", metric, (double)histogram->sum_us / 1e6);
+    buffer_printf(out, "lapse_%s_count %" PRIu64 "\n", metric, count);
+}
+
+void metrics_get(struct request *request)
+{
+    struct api *api = call_of(request)->api;
+    struct buffer *out = &request->output;
+    write_heading(out, "build_info", "gauge", "The version, as a label.");
+    buffer_append(out, TEXT("lapse_build_info{version=\"" LAPSE_VERSION "\"} 1\n"));
+    figures_each(api, write_figure, out);
+
+    write_heading(out, "http_requests_total", "counter", "Requests answered.");
+    traffic_write_counts(api->traffic, "lapse_http_requests_total", out);
+    struct histogram latency = {0}, lag = {0};
+    traffic_latency(api->traffic, &latency);
+    write_histogram(out, "http_request_duration_seconds",
+                    "From a request's head to the end of its reply, event streams aside.",
+                    &latency);
+    histogram_add(&lag, &api->ttl.lag);
+    write_histogram(out, "expiry_lag_seconds", "From an entry's deadline to its removal.", &lag);
+    reply_output(request, 200, "text/plain; version=0.0.4; charset=utf-8");
+}

@@ -1,0 +1,136 @@
+// Starts the parts in order, waits for a signal, and stops them in reverse.
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "api/http/tls.h"
+#include "api/routes/api.h"
+#include "service/base/clock.h"
+#include "service/base/log.h"
+#include "service/base/memory.h"
+
+#define EXIT_BAD_OPTION 2
+
+static void wake_subscribers(void *context)
+{
+    const struct api *api = context;
+    server_signal(api->server, TOPIC_EVENTS);
+}
+
+static void wake_lease_waiters(void *context, uint64_t key_hash)
+{
+    const struct api *api = context;
+    server_signal(api->server, key_hash ? TOPIC_LEASE(key_hash) : TOPIC_ALL_LEASES);
+}
+
+static size_t memory_beside_cache(void *context)
+{
+    const struct api *api = context;
+    return server_usage(api->server).memory_bytes + history_usage(api->history).bytes;
+}
+
+static bool create_core(struct api *api)
+{
+    const struct config *config = api->config;
+    api->cache = cache_create(&(struct cache_options){config->max_memory, config->max_entries,
+                                                      (enum cache_policy)config->policy});
+    if (!api->cache)
+        return false;
+    cache_on(api->cache, CACHE_LEASE_ENDED, wake_lease_waiters, api);
+    api->history = history_create(api->cache, config->event_buffer, wake_subscribers, api);
+    api->traffic = traffic_create(config->threads);
+    return api->history && api->traffic && ttl_monitor_init(&api->ttl, api->cache) &&
+           capacity_monitor_init(&api->capacity, api->cache, config->max_entries,
+                                 config->clear_factor) &&
+           resident_monitor_init(&api->resident, api->cache, config->max_memory,
+                                 memory_beside_cache, api);
+}
+
+static bool start(struct api *api)
+{
+    if (!create_core(api)) {
+        log_write(LOG_ERROR, "cannot set up the cache: %s", strerror(errno));
+        return false;
+    }
+    struct server_handler handler = api_handler(api);
+    api->server = server_create(api->config, api->cache, &handler);
+    if (!api->server)
+        return false;
+    monitor_start(api->resident.monitor);
+    monitor_start(api->ttl.monitor);
+    monitor_start(api->capacity.monitor);
+    api->is_loaded = true;
+    return server_start(api->server);
+}
+
+// The monitors wake each other and the workers, so all are stopped before any is destroyed. The
+// cache is left to the kernel, which frees millions of entries far sooner than free() would.
+static void stop(struct api *api)
+{
+    if (api->server)
+        server_stop(api->server);
+    struct monitor *monitors[] = {api->capacity.monitor, api->ttl.monitor, api->resident.monitor};
+    for (size_t i = 0; i < COUNT_OF(monitors) && api->server; i++)
+        monitor_stop(monitors[i]);
+    for (size_t i = 0; i < COUNT_OF(monitors); i++)
+        monitor_destroy(monitors[i]);
+    if (api->server)
+        server_destroy(api->server);
+    if (api->history)
+        history_destroy(api->history);
+    free(api->traffic);
+}
+
+static bool serve(const struct config *config)
+{
+    // Blocked before any thread exists, so that all inherit it. PID 1 gets blocked signals too.
+    sigset_t stop_signals;
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    memory_configure(config->max_memory);
+
+    static struct api api;
+    api.config = config;
+    api.started_ms = clock_now_ms();
+    bool started = start(&api);
+    int signal_number;
+    if (started && sigwait(&stop_signals, &signal_number) == 0)
+        log_write(LOG_INFO, "stopping on %s", signal_number == SIGINT ? "SIGINT" : "SIGTERM");
+    stop(&api);
+    return started;
+}
+
+static int refuse_options(const struct config *config)
+{
+    fprintf(stderr, "lapse: %s\n", config->error);
+    return EXIT_BAD_OPTION;
+}
+
+static int run(struct config *config)
+{
+    if (config->help || config->version) {
+        if (config->help)
+            config_print_help(stdout);
+        else
+            puts("lapse " LAPSE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    log_configure((enum log_level)config->log_level, (enum log_format)config->log_format);
+    if (config->health_check)
+        return server_probe(config) ? EXIT_SUCCESS : EXIT_FAILURE;
+    struct machine machine = machine_inspect();
+    if (!config_complete(config, &machine) || !tls_check(config))
+        return refuse_options(config);
+    return serve(config) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGPIPE, SIG_IGN);
+    struct config config;
+    int status = config_parse(&config, argc, argv) ? run(&config) : refuse_options(&config);
+    config_free(&config);
+    return status;
+}
