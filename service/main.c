@@ -129,7 +129,7 @@ static int run(struct config *config)
 int main(int argc, char **argv)
 {
     signal(SIGPIPE, SIG_IGN);
-    struct config config;
+    static struct config config;
     int status = config_parse(&config, argc, argv) ? run(&config) : refuse_options(&config);
     config_free(&config);
     return status;

@@ -9,8 +9,8 @@ struct link {
 
 // The body may remove the current link, and no other.
 #define LIST_EACH(each, list)                                                                      \
-    for (struct link *each = (list)->next, *each##_next = each->next; each != (list);              \
-         each = each##_next, each##_next = each->next)
+    for (struct link * (each) = (list)->next, *following = (each)->next; (each) != (list);         \
+         (each) = following, following = (each)->next)
 
 static inline void list_init(struct link *link)
 {

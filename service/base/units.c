@@ -177,7 +177,7 @@ bool units_parse_hex(struct text text, uint64_t *number)
 {
     *number = 0;
     for (size_t i = 0; i < text.length; i++) {
-        const char *digit = memchr(hex_digits, text.data[i], 16);
+        const char *digit = text.data[i] ? strchr(hex_digits, text.data[i]) : NULL;
         if (!digit)
             return false;
         *number = *number << 4 | (uint64_t)(digit - hex_digits);

@@ -47,7 +47,8 @@ bool cache_expire(struct cache *cache, uint64_t until, size_t *expired)
 uint64_t cache_watch_deadline(struct cache *cache)
 {
     // From here on every writer signals, so none can slip in between the scan and the store.
-    uint64_t watched = cache->watched_deadline = CLOCK_NEVER;
+    uint64_t watched = CLOCK_NEVER;
+    cache->watched_deadline = watched;
     uint64_t deadline;
     shard_due_first(cache, &deadline);
     while (deadline < watched &&

@@ -131,9 +131,8 @@ static const char *parse_file(const struct option *option, struct text path, voi
 }
 
 // Editors add a byte order mark and a line end; neither is part of the token.
-static const char *clean_token(struct buffer *token)
+static const char *set_token(struct buffer *token, struct text text)
 {
-    struct text text = buffer_text(token);
     if (text_starts_with(text, TEXT("\xEF\xBB\xBF")))
         text = text_skip(text, 3);
     text = text_trim(text);
@@ -142,15 +141,18 @@ static const char *clean_token(struct buffer *token)
     for (size_t i = 0; i < text.length; i++)
         if (iscntrl((unsigned char)text.data[i]))
             return "not a token: it must be one line of ASCII or UTF-8";
-    memmove(token->data, text.data, text.length);
-    token->length = text.length;
-    return NULL;
+    buffer_free(token);
+    buffer_append(token, text);
+    return token->failure ? "too much for the memory left" : NULL;
 }
 
 static const char *parse_token_file(const struct option *option, struct text path, void *field)
 {
-    const char *error = parse_file(option, path, field);
-    return error ? error : clean_token(field);
+    struct buffer content = {0};
+    const char *error =
+        parse_file(option, path, &content) ?: set_token(field, buffer_text(&content));
+    buffer_free(&content);
+    return error;
 }
 
 #define FIELD(name) offsetof(struct config, name)
@@ -276,7 +278,7 @@ static bool parse_variable(struct config *config, const struct option *option)
     char name[64];
     snprintf(name, sizeof name, "LAPSE_%s", option->name);
     for (char *each = name; *each; each++)
-        *each = *each == '-' ? '_' : (char)toupper((unsigned char)*each);
+        *each = (char)(*each == '-' ? '_' : toupper((unsigned char)*each));
     struct text value = text_of(getenv(name));
 
     const char *secret = option->secret_variable ? getenv(option->secret_variable) : NULL;
@@ -284,8 +286,7 @@ static bool parse_variable(struct config *config, const struct option *option)
         return config_refuse(config, "%s: cannot be set beside %s", option->secret_variable, name);
     if (secret) {
         struct buffer *token = (struct buffer *)((char *)config + option->field);
-        buffer_append(token, text_of(secret));
-        const char *error = clean_token(token);
+        const char *error = set_token(token, text_of(secret));
         return !error ||
                config_refuse(config, "%s: its value is %s", option->secret_variable, error);
     }
