@@ -1,5 +1,5 @@
-// An array made of small pages: it grows and shrinks without copying, and its memory is known to
-// the byte. An element's size must divide PAGED_PAGE.
+// An array made of small pages: it grows and shrinks without copying, and its memory is cheap to
+// count. An element's size must divide PAGED_PAGE.
 #pragma once
 
 #include <stdbool.h>
@@ -23,9 +23,10 @@ static inline void *paged_at(const struct paged *array, size_t offset)
     return array->pages[offset / PAGED_PAGE] + offset % PAGED_PAGE;
 }
 
+// The directory, which is at least a quarter full, is counted at its largest. So a page that is
+// reserved and then trimmed leaves the count as it was.
 static inline size_t paged_memory(const struct paged *array)
 {
     size_t malloc_header = 2 * sizeof(size_t);
-    return array->page_count * (PAGED_PAGE + malloc_header) +
-           array->directory_capacity * sizeof *array->pages;
+    return array->page_count * (PAGED_PAGE + malloc_header + 4 * sizeof *array->pages);
 }
