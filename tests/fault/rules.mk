@@ -1,0 +1,12 @@
+# Each test_*.c is a program that makes something fail on purpose.
+FAULT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fault/test_*.c))
+TESTS += $(FAULT_TESTS)
+
+# Tests of the core use the unit tests' fixture; those of the real binary use the harness.
+$(FAULT_TESTS): %: %.o $(BUILD)/fixture.a $(BUILD)/support.a $(BUILD)/core.a
+	$(call link,$(SUPPORT_LIBS) $(CORE_LIBS))
+
+# It runs before a sanitizer has started, so it cannot be instrumented.
+ALLOCATOR := $(BUILD)/tests/fault/allocator.o
+$(ALLOCATOR): ALL_CFLAGS += -fno-builtin $(if $(SANITIZE),-fno-sanitize=all -DSANITIZED)
+$(BUILD)/tests/fault/test_core_memory: $(ALLOCATOR)

@@ -1,0 +1,221 @@
+// Many threads on one cache, in real time, with every monitor running.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "service/base/units.h"
+#include "service/events/history.h"
+#include "service/monitor/capacity.h"
+#include "service/monitor/ttl.h"
+#include "tests/unit/fixture.h"
+
+#define THREADS 8
+#define ROUNDS 4000
+
+// cmocka can only fail on the main thread, so the others leave the line of what they saw.
+static _Atomic int failed_at_line;
+#define REQUIRE(condition) ((condition) ? (void)0 : (void)(failed_at_line = __LINE__))
+
+static void race(void *(*work)(void *seed))
+{
+    pthread_t threads[THREADS];
+    uint64_t seeds[THREADS];
+    failed_at_line = 0;
+    for (int i = 0; i < THREADS; i++) {
+        seeds[i] = (uint64_t)i;
+        assert_int_equal(pthread_create(&threads[i], NULL, work, &seeds[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    EXPECT(!failed_at_line, "a thread failed at line %d", failed_at_line);
+}
+
+static _Atomic size_t takers, lease_holders;
+
+static void *contend(void *seed UNUSED)
+{
+    for (size_t i = 0; i < ROUNDS; i++) {
+        APPLY("incremented", NULL, CACHE_INCREMENT, .amount = 1);
+        uint64_t stamp;
+        do {
+            get("swapped");
+            stamp = last.stamp;
+        } while (APPLY("swapped", numbered("", strtoul(last.value, NULL, 10) + 1), CACHE_STORE,
+                       .precondition = stamp_is, .context = &stamp) == CACHE_PRECONDITION_FAILED);
+        takers += APPLY(numbered("token", i), NULL, CACHE_TAKE) == CACHE_OK;
+        struct cache_lease lease;
+        lease_holders += lease_key(numbered("absent", i), HOUR_MS, &lease) == CACHE_LEASE_GRANTED;
+    }
+    return NULL;
+}
+
+static void races_lose_no_update_and_have_one_winner(void **state UNUSED)
+{
+    OPEN();
+    fill("token", ROUNDS, "", 0);
+    race(contend);
+    assert_value("incremented", text("%d", THREADS * ROUNDS));
+    assert_value("swapped", text("%d", THREADS * ROUNDS));
+    assert_int_equal(takers, ROUNDS);
+    assert_int_equal(lease_holders, ROUNDS);
+}
+
+static struct {
+    struct cache_options options;
+    struct ttl_monitor ttl;
+    struct capacity_monitor capacity;
+    struct history *history;
+    _Atomic size_t created;
+} storm;
+
+// Each value begins with its key, so one that is torn, freed or misplaced shows.
+static bool is_whole(void *context UNUSED, struct entry *entry,
+                     const struct cache_expiry *expiry UNUSED, uint64_t ttl_ms UNUSED)
+{
+    REQUIRE(text_starts_with(entry_value(entry), entry_key(entry)));
+    return true;
+}
+
+static void store(const char *key, uint64_t *seed, uint64_t lease)
+{
+    char value[8192];
+    size_t length = strlen(key) + random_below(seed, sizeof value / 2);
+    memset(value, '.', length);
+    value[length] = '\0';
+    memcpy(value, key, strlen(key));
+    enum cache_status status = APPLY(key, value, CACHE_STORE, .ttl_ms = random_below(seed, 2) * 20,
+                                     .idle_ms = random_below(seed, 4) ? 0 : 10, .lease = lease);
+    REQUIRE(status == CACHE_OK || status == CACHE_CREATED || (lease && status == CACHE_LEASE_LOST));
+    storm.created += status == CACHE_CREATED;
+}
+
+static void follow_events(uint64_t *position)
+{
+    struct event *events[16];
+    bool gap;
+    size_t count = history_read(storm.history, position, events, COUNT_OF(events), &gap);
+    for (size_t i = 0; i < count; i++) {
+        if (events[i]->has_value)
+            is_whole(NULL, events[i]->entry, NULL, 0);
+        event_release(events[i]);
+    }
+}
+
+static void do_upkeep(uint64_t *seed)
+{
+    purge(numbered("k", random_below(seed, 100) + 10));
+    monitor_stop(storm.ttl.monitor);
+    monitor_process(storm.ttl.monitor, &(struct monitor_pass){0});
+    monitor_start(storm.ttl.monitor);
+    monitor_process(storm.capacity.monitor, &(struct monitor_pass){0});
+}
+
+static void *do_everything(void *seed)
+{
+    struct cache_item held = {0};
+    struct cache_lease lease;
+    uint64_t cursor = CACHE_WALK_END, position = history_attach(storm.history, true);
+    for (int round = 0; round < ROUNDS; round++) {
+        const char *key = numbered("k", random_below(seed, round % 2 ? 10 : 5000));
+        switch (random_below(seed, 10)) {
+        case 0: // keeps a value in hand while others replace it
+            if (held.entry)
+                is_whole(NULL, held.entry, NULL, 0);
+            cache_release(cache, held.entry);
+            cache_get(cache, text_of(key), &held);
+            break;
+        case 1:
+            APPLY(key, NULL, CACHE_TAKE);
+            break;
+        case 2:
+            APPLY(key, NULL, CACHE_TOUCH, .ttl_ms = CACHE_KEEP, .idle_ms = random_below(seed, 3));
+            break;
+        case 3:
+            if (lease_key(key, 5, &lease) == CACHE_LEASE_GRANTED && random_below(seed, 2))
+                store(key, seed, lease.token);
+            break;
+        case 4:
+            cursor = cursor == CACHE_WALK_END ? CACHE_WALK_START : cursor;
+            cache_walk(cache, &cursor, TEXT(""), is_whole, NULL);
+            follow_events(&position);
+            break;
+        default:
+            store(key, seed, 0);
+        }
+        if (round % 500 == 0)
+            do_upkeep(seed);
+        struct cache_usage usage = cache_usage(cache);
+        REQUIRE(!storm.options.max_entries || usage.size <= storm.options.max_entries);
+        REQUIRE(usage.bytes <= storm.options.max_memory);
+    }
+    cache_release(cache, held.entry);
+    history_detach(storm.history, true);
+    return NULL;
+}
+
+static void ignore_wake(void *context UNUSED)
+{
+}
+
+static void end_storm(void *context UNUSED)
+{
+    monitor_destroy(storm.ttl.monitor);
+    monitor_destroy(storm.capacity.monitor);
+    history_destroy(storm.history);
+}
+
+static void weather_storm(struct cache_options options)
+{
+    clock_set(0, 0);
+    fixture_open(options);
+    storm.options = options;
+    storm.created = 0;
+    storm.history = history_create(cache, 64 * KIB, ignore_wake, NULL);
+    assert_true(
+        storm.history && ttl_monitor_init(&storm.ttl, cache) &&
+        capacity_monitor_init(&storm.capacity, cache, options.max_entries, FRACTION_ONE / 10));
+    scratch_keep(NULL, end_storm);
+    uint64_t first_event = history_attach(storm.history, false);
+    monitor_start(storm.ttl.monitor);
+    monitor_start(storm.capacity.monitor);
+    race(do_everything);
+
+    // Every entry that came has left once, with one event.
+    purge("");
+    struct cache_counts counts = cache_counts(cache);
+    assert_int_equal(counts.removals[CACHE_EXPIRED] + counts.removals[CACHE_EVICTED] +
+                         counts.removals[CACHE_DELETED],
+                     storm.created);
+    assert_int_equal(history_attach(storm.history, false) - first_event, storm.created);
+    assert_true(counts.removals[CACHE_EVICTED] > 0);
+}
+
+static void a_storm_at_the_entry_limit(void **state UNUSED)
+{
+    weather_storm((struct cache_options){.max_memory = GIB, .max_entries = 50});
+}
+
+static void a_storm_with_room_for_one_entry(void **state UNUSED)
+{
+    weather_storm(
+        (struct cache_options){.max_memory = GIB, .max_entries = 1, .policy = CACHE_S3FIFO});
+}
+
+static void a_storm_at_the_memory_limit(void **state UNUSED)
+{
+    weather_storm((struct cache_options){.max_memory = 2 * MIB});
+}
+
+static void a_storm_at_the_memory_limit_under_s3fifo(void **state UNUSED)
+{
+    weather_storm((struct cache_options){.max_memory = 2 * MIB, .policy = CACHE_S3FIFO});
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(races_lose_no_update_and_have_one_winner), TEST(a_storm_at_the_entry_limit),
+        TEST(a_storm_with_room_for_one_entry),          TEST(a_storm_at_the_memory_limit),
+        TEST(a_storm_at_the_memory_limit_under_s3fifo),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
