@@ -1,0 +1,66 @@
+// A query string, then optionally a line with the X-TTL header.
+#include "api/routes/query.h"
+#include "service/base/units.h"
+#include "service/cache/cache.h"
+#include "tests/fuzz/harness.h"
+
+#define EVERY_PARAMETER ((1U << PARAMETERS) - 1)
+
+static bool accepts(struct fake_request fake, unsigned allowed, struct query *query)
+{
+    bool is_accepted = query_read(&fake.request, allowed, 0, query);
+    CHECK(fake.request.status == (is_accepted ? 0 : 400));
+    return is_accepted;
+}
+
+static void check_ranges(const struct query *query)
+{
+    const uint64_t *numbers = query->numbers;
+    for (enum parameter each = 0; each < PARAMETERS; each++)
+        CHECK((query->given >> each & 1) || numbers[each] == 0);
+    CHECK(numbers[PARAMETER_TTL] <= DURATION_MAX_MS || numbers[PARAMETER_TTL] == CACHE_KEEP);
+    CHECK(MAX(numbers[PARAMETER_IDLE], numbers[PARAMETER_WAIT]) <= DURATION_MAX_MS);
+    CHECK(!(query->given & QUERY(LEASE)) || numbers[PARAMETER_LEASE] - 1 < 3600000);
+    CHECK(!(query->given & QUERY(LIMIT)) || numbers[PARAMETER_LIMIT] - 1 < LIST_LIMIT_MAX);
+    CHECK(!(query->given & QUERY(CAUSE)) ||
+          numbers[PARAMETER_CAUSE] - 1 < (1U << CACHE_CAUSES) - 1);
+    CHECK(!query_prefix(query).length || !key_check(query_prefix(query)));
+}
+
+static void check_position(struct text input)
+{
+    struct position position;
+    if (!position_parse(input, &position))
+        return;
+    struct buffer written = {0};
+    position_write(&written, position);
+    CHECK(text_equals(buffer_text(&written), text_trim(input)));
+    buffer_free(&written);
+}
+
+void fuzz(struct text input)
+{
+    check_position(input);
+    struct fake_request fake = {.request.method = METHOD_PUT, .query = text_split(&input, '\n')};
+    fake.request.headers[HEADER_X_TTL] = input;
+    struct query query, again;
+    if (!accepts(fake, EVERY_PARAMETER, &query))
+        return;
+    check_ranges(&query);
+
+    // Saying the same twice changes nothing.
+    fake.repeats = 1;
+    CHECK(accepts(fake, EVERY_PARAMETER, &again) && again.given == query.given);
+    CHECK(memcmp(query.numbers, again.numbers, sizeof query.numbers) == 0);
+    CHECK(text_equals(query_prefix(&query), query_prefix(&again)));
+
+    // A parameter is never passed over by a route that does not take it.
+    for (enum parameter each = input.data ? PARAMETER_TTL + 1 : 0; each < PARAMETERS; each++)
+        CHECK(!(query.given >> each & 1) ||
+              !accepts(fake, EVERY_PARAMETER & ~(1U << each), &again));
+
+    if (query.given & QUERY(TTL) && !input.data) {
+        fake.request.headers[HEADER_X_TTL] = TEXT("60");
+        CHECK(accepts(fake, EVERY_PARAMETER, &again) == (query.numbers[PARAMETER_TTL] == 60000));
+    }
+}

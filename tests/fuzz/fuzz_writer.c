@@ -1,0 +1,60 @@
+// Any value, written as JSON, is read back whole by cJSON.
+#include <cJSON.h>
+#include <nettle/base64.h>
+#include <unistr.h>
+
+#include "api/json/writer.h"
+#include "api/routes/query.h"
+#include "tests/fuzz/harness.h"
+
+static struct buffer write_object(const struct entry *entry, size_t limit)
+{
+    struct buffer out = {.limit = limit};
+    buffer_append(&out, TEXT("{\"size\":"));
+    json_unsigned(&out, entry_value(entry).length);
+    json_value_members(&out, entry);
+    json_ttl_member(&out, entry_value(entry).length);
+    buffer_append(&out, TEXT("}"));
+    fuzz_keep(out.data);
+    return out;
+}
+
+static struct text member(const cJSON *object, const char *name)
+{
+    return text_of(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name)));
+}
+
+static struct text base64_of(struct text bytes)
+{
+    size_t length = BASE64_ENCODE_RAW_LENGTH(bytes.length);
+    char *encoded = fuzz_keep(malloc(length + 1));
+    base64_encode_raw(encoded, bytes.length, (const uint8_t *)bytes.data);
+    return (struct text){encoded, length};
+}
+
+void fuzz(struct text input)
+{
+    struct text label = label_check(input) ? TEXT("") : input;
+    const struct entry *entry =
+        fuzz_keep(entry_create(TEXT("k"), (struct labels){label, label}, input));
+    struct buffer out = write_object(entry, 0);
+    // cJSON lets these pass; other parsers, and the lines of an event stream, do not.
+    CHECK(!out.failure && !u8_check((const uint8_t *)out.data, out.length));
+    for (size_t i = 0; i < out.length; i++)
+        CHECK((unsigned char)out.data[i] >= ' ');
+
+    cJSON *object = cJSON_ParseWithOpts(fuzz_string(buffer_text(&out)), NULL, true);
+    bool is_text = strlen(fuzz_string(input)) == input.length &&
+                   !u8_check((const uint8_t *)input.data, input.length);
+    CHECK(object && text_equals(member(object, "value"), is_text ? input : base64_of(input)));
+    CHECK(text_equals(member(object, "encoding"), is_text ? TEXT("") : TEXT("base64")));
+    CHECK(text_equals(member(object, "content_type"), label));
+    CHECK(text_equals(member(object, "content_encoding"), label));
+    const cJSON *ttl = cJSON_GetObjectItem(object, "ttl");
+    CHECK(input.length ? cJSON_GetNumberValue(ttl) == (double)input.length / 1000 : !ttl);
+    cJSON_Delete(object);
+
+    // What is cut short always says so.
+    CHECK(write_object(entry, out.length).failure == BUFFER_OK);
+    CHECK(write_object(entry, out.length - 1 - input.length / 2).failure == BUFFER_OVER_LIMIT);
+}
