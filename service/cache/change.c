@@ -1,6 +1,7 @@
 // The one path for every change to a key: check, get all that is needed, commit, then apply with
 // nothing left that can fail.
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "service/base/units.h"
@@ -10,6 +11,8 @@
 #define COUNTER_TEXT_MAX 256
 // More than the index of a cache with one entry takes.
 #define ENTRY_INDEX_MIN (4 * PAGED_PAGE)
+// A write that adds less than this is served by a few evictions.
+#define LARGE_GROWTH (16 * KIB)
 
 // One try at a change, under the lock.
 struct attempt {
@@ -20,6 +23,8 @@ struct attempt {
     slot_id id;         // the live entry, or 0
     struct slot *slot;  // the same, or NULL
     size_t room_needed; // the new entry's cost, when the cache was too full for it
+    size_t growth;      // with room_needed: how much of that is new
+    size_t claimed;     // added to the cache's bytes, for the next try
 };
 
 static struct cache_expiry new_expiry(const struct attempt *attempt)
@@ -48,6 +53,7 @@ static enum cache_status prepare(struct attempt *attempt, const struct cache_rec
         return CACHE_NO_MEMORY;
     if (!shard_charge(hold, !slot, (ptrdiff_t)(cost - old_cost))) {
         attempt->room_needed = cost;
+        attempt->growth = cost - MIN(cost, old_cost);
         return CACHE_NO_MEMORY;
     }
     return shard_commit(hold, record) ? CACHE_OK : CACHE_NOT_RECORDED;
@@ -212,12 +218,42 @@ static enum cache_status try_change(struct attempt *attempt)
     return status;
 }
 
+// Evicts for a large write, and takes the room as it comes free: left lying, it would go to small
+// writes for as long as they kept coming. Keeps all of it or none, so writers cannot deadlock.
+static enum cache_status claim_room(struct cache *cache, struct attempt *attempt)
+{
+    enum cache_status status = CACHE_OK;
+    while (status == CACHE_OK && attempt->claimed < attempt->growth) {
+        size_t used = cache->bytes, ceiling = cache->ceiling;
+        size_t part = MIN(attempt->growth - attempt->claimed, ceiling - MIN(used, ceiling));
+        if (part == 0)
+            status = reclaim_one(cache, attempt->change);
+        else if (atomic_compare_exchange_weak(&cache->bytes, &used, used + part))
+            attempt->claimed += part;
+    }
+    if (status != CACHE_OK) {
+        cache->bytes -= attempt->claimed;
+        attempt->claimed = 0;
+    }
+    return status;
+}
+
+// From here on the claim is the shard's, and the end of the hold gives back what is not used.
+static void hand_claim_to_shard(struct attempt *attempt)
+{
+    attempt->hold.shard->charged_bytes += attempt->claimed;
+    attempt->hold.changed = true;
+    attempt->claimed = 0;
+}
+
 // CACHE_OK when the change is worth another try.
-static enum cache_status make_room(struct cache *cache, const struct attempt *attempt)
+static enum cache_status make_room(struct cache *cache, struct attempt *attempt)
 {
     if (attempt->room_needed + ENTRY_INDEX_MIN > cache->ceiling)
         return CACHE_NO_MEMORY; // emptying the cache would not help
     enum cache_status status = reclaim_one(cache, attempt->change);
+    if (status == CACHE_OK && attempt->growth >= LARGE_GROWTH)
+        status = claim_room(cache, attempt);
     if (status != CACHE_NOT_FOUND)
         return status;
     // Nothing to evict: the room is reserved by a writer that has not finished, or free by now.
@@ -231,12 +267,15 @@ enum cache_status cache_apply(struct cache *cache, const struct cache_change *ch
     struct attempt attempt; // not cleared: most of a hold is seldom used
     attempt.change = change;
     attempt.item = item;
+    attempt.claimed = 0;
     attempt.hash = table_hash(&cache->secret, change->key);
     *item = (struct cache_item){0};
 
     enum cache_status status;
     for (;;) {
         hold_begin(&attempt.hold, cache, shard_index(cache, attempt.hash));
+        if (attempt.claimed)
+            hand_claim_to_shard(&attempt);
         status = try_change(&attempt);
         hold_end(&attempt.hold);
         if (!attempt.room_needed)

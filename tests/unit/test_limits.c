@@ -66,6 +66,33 @@ static void a_growing_value_never_evicts_its_own_key(void **state UNUSED)
     }
 }
 
+static int rival_turns;
+
+// Stands for other threads, which store as much as has just been evicted.
+static void fill_what_came_free(void *value, uint64_t detail UNUSED)
+{
+    static bool is_filling;
+    if (is_filling || !rival_turns)
+        return;
+    is_filling = true;
+    fill(text("rival%d/", rival_turns--), 100, value, 0);
+    is_filling = false;
+}
+
+static void small_writes_cannot_starve_a_large_one(void **state UNUSED)
+{
+    OPEN(.max_memory = 16 * MIB);
+    char *small = text_repeat("v", MIB / 100);
+    fill("k", 2000, small, 0);
+    cache_on(cache, CACHE_SHRANK, fill_what_came_free, small);
+    rival_turns = 100;
+    put("large", text_repeat("v", 4 * MIB), 0);
+    int turns_taken = 100 - rival_turns;
+    rival_turns = 0;
+    assert_in_range(turns_taken, 1, 10);
+    assert_in_range(cache_usage(cache).bytes, 16 * MIB - 100 * KIB, 16 * MIB);
+}
+
 static void what_has_lapsed_goes_before_any_victim(void **state UNUSED)
 {
     OPEN(.max_entries = 2);
@@ -125,6 +152,7 @@ int main(void)
         TEST(a_value_that_can_never_fit_evicts_nothing),
         TEST(values_near_the_limit_are_stored_or_refused_but_never_hang),
         TEST(a_growing_value_never_evicts_its_own_key),
+        TEST(small_writes_cannot_starve_a_large_one),
         TEST(what_has_lapsed_goes_before_any_victim),
         TEST(the_entry_limit_is_global_across_shards),
         TEST(a_write_that_finds_no_room_leaves_no_bytes_behind),

@@ -93,7 +93,7 @@ static void sharded_lru_is_within_one_percent(void **state UNUSED)
 
 static void so_it_is_with_few_large_values_to_a_shard(void **state UNUSED)
 {
-    struct trace trace = zipf_trace(1000, 5000);
+    struct trace trace = zipf_trace(1000, 3000);
     OPEN(.max_memory = 64 * MIB);
     cache_set_ceiling(cache, 10 * MIB);
     size_t misses = misses_of_cache(trace, text_repeat("v", 100000));

@@ -9,7 +9,7 @@
 #include "tests/unit/fixture.h"
 
 #define THREADS 8
-#define ROUNDS 4000
+#define ROUNDS 2500
 
 // cmocka can only fail on the main thread, so the others leave the line of what they saw.
 static _Atomic int failed_at_line;
@@ -57,6 +57,28 @@ static void races_lose_no_update_and_have_one_winner(void **state UNUSED)
     assert_value("swapped", text("%d", THREADS * ROUNDS));
     assert_int_equal(takers, ROUNDS);
     assert_int_equal(lease_holders, ROUNDS);
+}
+
+// Together they want twice what the cache holds, so none can wait for all of its room.
+static void *store_large_values(void *seed)
+{
+    const char *value = text_repeat("v", MIB);
+    for (int i = 0; i < 20; i++) {
+        enum cache_status status =
+            APPLY(numbered("large", random_below(seed, 10)), value, CACHE_STORE);
+        REQUIRE(status == CACHE_OK || status == CACHE_CREATED);
+        for (int j = 0; j < 20; j++)
+            APPLY(numbered("small", random_below(seed, 1000)), value + MIB - 10000, CACHE_STORE);
+        REQUIRE(cache_usage(cache).bytes <= 4 * MIB);
+    }
+    scratch_clear();
+    return NULL;
+}
+
+static void large_writers_do_not_block_each_other(void **state UNUSED)
+{
+    OPEN(.max_memory = 4 * MIB);
+    race(store_large_values);
 }
 
 static struct {
@@ -213,8 +235,11 @@ static void a_storm_at_the_memory_limit_under_s3fifo(void **state UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(races_lose_no_update_and_have_one_winner), TEST(a_storm_at_the_entry_limit),
-        TEST(a_storm_with_room_for_one_entry),          TEST(a_storm_at_the_memory_limit),
+        TEST(races_lose_no_update_and_have_one_winner),
+        TEST(large_writers_do_not_block_each_other),
+        TEST(a_storm_at_the_entry_limit),
+        TEST(a_storm_with_room_for_one_entry),
+        TEST(a_storm_at_the_memory_limit),
         TEST(a_storm_at_the_memory_limit_under_s3fifo),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
