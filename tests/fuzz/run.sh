@@ -12,7 +12,8 @@ for target in "$@"; do
     mkdir -p "$corpus"
     if [[ -f $seeds ]]; then
         while IFS= read -r line; do
-            printf %s "$line" >"$corpus/seed-$((++number))"
+            ((++number))
+            printf %s "$line" >"$corpus/seed-$number"
         done <"$seeds"
     fi
     if "$directory/fuzz_$target" -max_total_time="$each" -max_len=4096 -timeout=20 \

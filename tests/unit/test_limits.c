@@ -93,6 +93,25 @@ static void small_writes_cannot_starve_a_large_one(void **state UNUSED)
     assert_in_range(cache_usage(cache).bytes, 16 * MIB - 100 * KIB, 16 * MIB);
 }
 
+static void refuse_commits(void *context UNUSED, uint64_t detail UNUSED)
+{
+    commits_fail = true;
+}
+
+static void a_large_write_that_fails_half_way_gives_its_room_back(void **state UNUSED)
+{
+    OPEN(.max_memory = 16 * MIB);
+    fill("k", 200, text_repeat("v", 100 * KIB), 0);
+    watch_commits();
+    cache_on(cache, CACHE_SHRANK, refuse_commits, NULL);
+    enum cache_status status = APPLY("large", text_repeat("v", 4 * MIB), CACHE_STORE);
+    cache_on(cache, CACHE_SHRANK, NULL, NULL);
+    assert_int_equal(status, CACHE_NOT_RECORDED);
+    commits_fail = false;
+    purge("");
+    assert_int_equal(cache_usage(cache).bytes, 0);
+}
+
 static void what_has_lapsed_goes_before_any_victim(void **state UNUSED)
 {
     OPEN(.max_entries = 2);
@@ -153,6 +172,7 @@ int main(void)
         TEST(values_near_the_limit_are_stored_or_refused_but_never_hang),
         TEST(a_growing_value_never_evicts_its_own_key),
         TEST(small_writes_cannot_starve_a_large_one),
+        TEST(a_large_write_that_fails_half_way_gives_its_room_back),
         TEST(what_has_lapsed_goes_before_any_victim),
         TEST(the_entry_limit_is_global_across_shards),
         TEST(a_write_that_finds_no_room_leaves_no_bytes_behind),
