@@ -24,8 +24,9 @@ static void a_value_outlives_its_entry_for_as_long_as_it_is_read(void **state UN
     OPEN();
     const char *value = text_repeat("v", 100000);
     put("a", value, 0);
-    struct cache_item first = {0}, second = {0};
-    assert_true(cache_get(cache, TEXT("a"), &first) && cache_get(cache, TEXT("a"), &second));
+    struct cache_item first, second;
+    assert_true(cache_get(cache, TEXT("a"), &first));
+    assert_true(cache_get(cache, TEXT("a"), &second));
     assert_int_equal(cache_usage(cache).pinned_bytes, 0);
 
     put("a", "new", 0);
