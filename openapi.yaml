@@ -251,7 +251,7 @@ paths:
                     type: array
                     items:
                       oneOf: [{$ref: '#/components/schemas/Entry'}, {type: 'null'}]
-              example: {entries: [{key: a, value: '1', etag: '"5f3a9c01"', ttl: 9.5}, null]}
+              example: {entries: [{key: a, value: '1', etag: '"6641170085cfce89"', ttl: 9.5}, null]}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
@@ -323,8 +323,8 @@ paths:
       description: |
         Server-Sent Events. The stream opens with `ready`. Then each removed entry gives one
         `expired`, `evicted` or `deleted` event, whose data is an `Event`. `gap` says that events
-        may have been missed. A heartbeat carries the current id every 15 s. While the service
-        loads or stops, the stream holds only `retry:` and ends.
+        may have been missed. A heartbeat carries the current id after 15 s of silence. While
+        the service loads or stops, the stream holds only `retry:` and ends.
       parameters:
         - $ref: '#/components/parameters/Prefix'
         - name: cause
@@ -349,10 +349,9 @@ paths:
           description: The stream.
           content:
             text/event-stream:
-              schema: {type: string}
-              x-event-data: {$ref: '#/components/schemas/Event'}
+              schema: {type: string, contentSchema: {$ref: '#/components/schemas/Event'}}
               example: |
-                id: 9c41e07b-12
+                id: a9de98201211bd51-000000000000000c
                 event: expired
                 data: {"key":"a","cause":"expired","created_at":1798761600000,"at":1798761601000}
         '400': {$ref: '#/components/responses/BadRequest'}
@@ -481,14 +480,9 @@ paths:
       summary: Fetch this document
       security: []
       responses: &file-responses
-        '200':
-          description: The file.
-          content:
-            '*/*':
-              schema: {type: string}
+        '200': {$ref: '#/components/responses/File'}
         '400': {$ref: '#/components/responses/BadRequest'}
         '403': {$ref: '#/components/responses/Forbidden'}
-        '404': {$ref: '#/components/responses/NotFound'}
   /:
     get:
       operationId: getDashboard
@@ -504,7 +498,11 @@ paths:
       security: []
       parameters:
         - {name: file, in: path, required: true, schema: {type: string}}
-      responses: *file-responses
+      responses:
+        '200': {$ref: '#/components/responses/File'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
 
 components:
   securitySchemes:
@@ -653,6 +651,11 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Monitor'}
           example: {running: true, runs: 3, clear_factor: 0.01}
+    File:
+      description: A file built into the program.
+      content:
+        '*/*':
+          schema: {type: string}
     BadRequest:
       description: |
         `bad_key`, `bad_duration`, `bad_parameter`, `unknown_parameter`, `bad_header`,
@@ -860,6 +863,7 @@ components:
             precondition_failed, lease_lost, value_too_large, batch_too_large, loading, stopping,
             overloaded, wait_timeout, out_of_memory, storage_failed]
         detail: {type: string, description: 'What went wrong and what to do, for people.'}
-        stored: {type: integer, description: 'If `/batch/put` failed part of the way, how many went in.'}
+        stored: {type: integer, description: How far a batch of writes got before it failed.}
+        deleted: {type: integer, description: How far a delete of many keys got before it failed.}
       examples:
         - {status: 404, title: Not Found, code: not_found, detail: There is no such key.}
