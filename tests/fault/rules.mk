@@ -10,3 +10,8 @@ $(FAULT_TESTS): %: %.o $(BUILD)/fixture.a $(BUILD)/support.a $(BUILD)/core.a
 ALLOCATOR := $(BUILD)/tests/fault/allocator.o
 $(ALLOCATOR): ALL_CFLAGS += -fno-builtin $(if $(SANITIZE),-fno-sanitize=all -DSANITIZED)
 $(BUILD)/tests/fault/test_core_memory: $(ALLOCATOR)
+
+# The real program, but for its allocator.
+$(BUILD)/lapse-failing: $(BUILD)/service/main.o $(ALLOCATOR) $(BUILD)/api.a $(BUILD)/core.a
+	$(call link,$(PROGRAM_LIBS))
+$(BUILD)/tests/fault/test_server_memory: | $(BUILD)/lapse-failing
