@@ -1,6 +1,7 @@
 # make               builds build/lapse, and installs nothing
 # make run           builds and starts it; ARGS='--listen localhost:9000' passes options
 # make test          runs the tests; TESTS=... picks some
+# make install       honours PREFIX and DESTDIR, as does `make uninstall`; `make deb` packages it
 # make lint, format  checks the sources; lays out the C
 #
 # BUILD=build/asan SANITIZE=address,undefined makes a checked copy. WERROR=1 stops at a warning.
@@ -9,6 +10,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 SANITIZE ?=
+PREFIX ?= /usr/local
 
 CFLAGS ?= -O2 -g
 LIBRARIES := libmicrohttpd libcjson gnutls nettle
@@ -22,6 +24,7 @@ BUILD_PACKAGES := gcc:$(firstword $(CC)) libc6-dev:stdio.h pkg-config \
 PACKAGES_run := $(BUILD_PACKAGES)
 PACKAGES_test := libcmocka-dev:cmocka_pbc.h libcurl4-openssl-dev:curl/curl.h curl jq \
 	apache2-utils:ab
+PACKAGES_deb := debhelper:dh
 PACKAGES_format := clang-format
 PACKAGES_lint = $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
 
@@ -51,7 +54,7 @@ API_OBJECTS := $(call objects,$(wildcard api/*/*.c)) $(BUILD)/assets.o
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all run test lint format packages clean
+.PHONY: all run install uninstall deb test lint format packages packages-present clean
 
 all: $(BUILD)/lapse
 
@@ -73,6 +76,24 @@ $(BUILD)/assets.o: api/routes/embed.sh $(ASSETS)
 
 run: $(BUILD)/lapse
 	$< $(ARGS)
+
+INSTALLED_PROGRAM = $(DESTDIR)$(PREFIX)/bin/lapse
+INSTALLED_MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/lapse.1
+INSTALLED_UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/lapse.service
+
+install: $(BUILD)/lapse
+	install -D -m 755 $< '$(INSTALLED_PROGRAM)'
+	.packaging/manual.sh $< | install -D -m 644 /dev/stdin '$(INSTALLED_MANUAL)'
+	sed 's|=/usr/bin/|=$(PREFIX)/bin/|' docs/deploy/lapse.service | \
+		install -D -m 644 /dev/stdin '$(INSTALLED_UNIT)'
+
+uninstall:
+	rm -f '$(INSTALLED_PROGRAM)' '$(INSTALLED_MANUAL)' '$(INSTALLED_UNIT)'
+
+deb: $(BUILD)/lapse
+	rm -rf $(BUILD)/deb
+	$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb/files
+	.packaging/deb.sh $(BUILD)/deb $(VERSION)
 
 # Each suite's rules.mk adds its programs and scripts to TESTS. They all print TAP.
 TESTS :=
@@ -110,15 +131,18 @@ clean:
 # Make brings its makefiles up to date before it starts on any goal, so this comes first even under
 # -j. That is still after they are read: call pkg-config from `=` variables, never from `:=`.
 ifeq ($(filter clean uninstall,$(MAKECMDGOALS))$(findstring n,$(firstword -$(MAKEFLAGS))),)
-Makefile: | packages
+Makefile: | packages-present
 endif
 
-# `make packages FOR='test lint'` installs for those goals without running them.
 GOAL_PACKAGES = $(strip $(foreach goal,$(MAKECMDGOALS) $(FOR),$(PACKAGES_$(goal))))
 PACKAGES = $(sort $(BUILD_PACKAGES) $(GOAL_PACKAGES))
-PACKAGES_packages := $(BUILD_PACKAGES)
-packages:
+packages-present:
 	@CC='$(CC)' CPPFLAGS='$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null) $(CPPFLAGS)' \
 		.packaging/packages.sh $(if $(GOAL_PACKAGES),install,check) $(PACKAGES)
 
 -include $(wildcard $(addsuffix /*.d,$(addprefix $(BUILD)/,service service/* api/* tests/*)))
+
+# `make packages` installs what the build needs; FOR='test lint' adds what those goals do.
+PACKAGES_packages := $(BUILD_PACKAGES)
+packages:
+	@:
