@@ -12,8 +12,9 @@ __attribute__((constructor)) static void support_setup(void)
 
 int support_teardown(void **state UNUSED)
 {
-    bool clean = server_stop_all();
+    // First, since a stopping server gives open connections time for one last request.
     http_disconnect();
+    bool clean = server_stop_all();
     scratch_clear();
     return clean ? 0 : -1;
 }
