@@ -186,6 +186,8 @@ void exchange_complete(void *context, struct MHD_Connection *handle, void **requ
     cache_release(server->cache, exchange->entry);
     free(exchange->request.body.data);
     free(exchange->request.output.data);
+    free(exchange->joined_lists[0].data);
+    free(exchange->joined_lists[1].data);
     budget_set(connection, 0);
     *exchange = (struct exchange){0};
     connection->must_linger |= server->stopping;

@@ -6,7 +6,7 @@
 const char *const method_names[] = {"GET",   "HEAD",   "PUT",     "POST",
                                     "PATCH", "DELETE", "OPTIONS", "other"};
 
-static const struct text header_names[HEADERS] = {
+const struct text header_names[HEADERS] = {
     [HEADER_HOST] = TEXT_INIT("Host"),
     [HEADER_CONTENT_LENGTH] = TEXT_INIT("Content-Length"),
     [HEADER_CONTENT_TYPE] = TEXT_INIT("Content-Type"),
@@ -29,7 +29,21 @@ struct reading {
     struct request *request;
     const char *bad_framing;
     const char *repeated; // the name of a header that came with two values
+    bool lacks_memory;
 };
+
+// The lines of a list header are one list (RFC 9110, 5.3).
+static struct text join_lines(struct reading *reading, enum header header, struct text more)
+{
+    struct exchange *exchange = &connection_of(reading->request)->exchange;
+    struct buffer *list = &exchange->joined_lists[header == HEADER_IF_MATCH];
+    if (!list->data)
+        buffer_append(list, reading->request->headers[header]);
+    buffer_append(list, TEXT(","));
+    buffer_append(list, more);
+    reading->lacks_memory |= list->failure != BUFFER_OK;
+    return buffer_text(list);
+}
 
 static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const char *name,
                                    size_t name_length, const char *value, size_t value_length)
@@ -53,6 +67,8 @@ static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const
         text = text_trim(text);
     if (known->data && (header == HEADER_CONTENT_LENGTH || header == HEADER_TRANSFER_ENCODING))
         reading->bad_framing = "Content-Length or Transfer-Encoding is repeated";
+    else if (known->data && (header == HEADER_IF_MATCH || header == HEADER_IF_NONE_MATCH))
+        text = join_lines(reading, header, text);
     else if (known->data && !text_equals(*known, text))
         reading->repeated = header_names[header].data;
     *known = text;
@@ -104,11 +120,11 @@ void head_read(struct connection *connection, const char *url, const char *metho
         request->body_length = BODY_CHUNKED;
         reply_problem(request, PROBLEM_BAD_FRAMING,
                       "%s. Send one Content-Length, or Transfer-Encoding: chunked.", bad_framing);
+    } else if (reading.lacks_memory) {
+        reply_out_of_memory(request);
     } else if (reading.repeated) {
         reply_problem(request, PROBLEM_BAD_HEADER,
-                      "%s was sent twice with different values. Send it once; commas separate the "
-                      "items of a list.",
-                      reading.repeated);
+                      "%s was sent twice with different values. Send it once.", reading.repeated);
     } else if (!request->headers[HEADER_HOST].data && !is_http_1_0) {
         reply_problem(request, PROBLEM_BAD_HEADER, "HTTP/1.1 needs a Host header. Send one.");
     }

@@ -50,7 +50,9 @@ static void label(struct request *request, const char *content_type, const char 
 
 void reply_output(struct request *request, unsigned status, const char *content_type)
 {
-    if (request->output.failure && status < MHD_HTTP_BAD_REQUEST) {
+    // A write has happened by now, and a 503 would tell the client to repeat it.
+    if (request->output.failure && status < MHD_HTTP_BAD_REQUEST &&
+        request->method <= METHOD_HEAD) {
         reply_out_of_memory(request);
     } else if (request->output.failure) {
         finish(request, status, NULL);

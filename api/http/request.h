@@ -43,6 +43,8 @@ enum header {
     HEADERS,
 };
 
+extern const struct text header_names[HEADERS];
+
 #define BODY_CHUNKED UINT64_MAX
 
 // Its texts live as long as it does.

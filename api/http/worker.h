@@ -87,6 +87,7 @@ struct exchange {
     } phase;
     request_step *answer; // runs when the request is complete
     struct body_rules body_rules;
+    struct buffer joined_lists[2]; // If-Match and If-None-Match, when sent on several lines
 
     struct wait {
         request_step *next; // set while the request waits or works

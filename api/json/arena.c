@@ -18,12 +18,11 @@ static _Thread_local struct json_arena *current;
 
 static void *add_chunk(struct json_arena *arena, size_t size)
 {
-    struct json_chunk *chunk = size <= arena->left_in_all ? malloc(sizeof *chunk + size) : NULL;
+    struct json_chunk *chunk = malloc(sizeof *chunk + size);
     if (!chunk) {
-        arena->failure = size <= arena->left_in_all ? JSON_ARENA_NO_MEMORY : JSON_ARENA_FULL;
+        arena->failure = JSON_ARENA_NO_MEMORY;
         return NULL;
     }
-    arena->left_in_all -= size;
     chunk->next = arena->chunks;
     arena->chunks = chunk;
     return chunk->bytes;
@@ -34,6 +33,13 @@ static void *allocate(size_t size)
     struct json_arena *arena = current;
     if (!arena)
         return malloc(size);
+    if (size == sizeof(cJSON)) {
+        if (arena->nodes_left == 0) {
+            arena->failure = JSON_ARENA_FULL;
+            return NULL;
+        }
+        arena->nodes_left--;
+    }
     size = roundup(size, sizeof(double));
     if (size > arena->left_in_chunk) {
         // A long string gets a chunk of its own, so that little of a shared one goes unused.
@@ -60,12 +66,12 @@ static void install_hooks(void)
     cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
 }
 
-void json_arena_open(struct json_arena *arena, size_t limit)
+void json_arena_open(struct json_arena *arena, size_t most_nodes)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_hooks);
     CHECK(!current);
-    *arena = (struct json_arena){.left_in_all = limit};
+    *arena = (struct json_arena){.nodes_left = most_nodes};
     current = arena;
 }
 

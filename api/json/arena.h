@@ -7,7 +7,7 @@
 struct json_arena {
     struct json_chunk *chunks;
     char *next;
-    size_t left_in_chunk, left_in_all;
+    size_t left_in_chunk, nodes_left;
     enum {
         JSON_ARENA_OK,
         JSON_ARENA_FULL,
@@ -15,5 +15,7 @@ struct json_arena {
     } failure; // sticks, so that one check covers a whole tree
 };
 
-void json_arena_open(struct json_arena *arena, size_t limit);
+// Strings take no more than their text did, so it is nodes that need a cap. A string that is just
+// the size of a node counts as one.
+void json_arena_open(struct json_arena *arena, size_t most_nodes);
 void json_arena_close(struct json_arena *arena);

@@ -16,7 +16,12 @@ void batch_begin(struct request *request)
         .advice = "Split the batch.",
         .copies = 2, // the text, and the strings parsed from it
     };
-    request_read_body(request, rules, call_of(request)->route->answer);
+    struct text coding = request->headers[HEADER_CONTENT_ENCODING];
+    if (coding.length && !text_matches(coding, TEXT("identity")))
+        reply_problem(request, PROBLEM_BAD_HEADER,
+                      "Content-Encoding: a batch cannot be compressed. Send plain JSON.");
+    else
+        request_read_body(request, rules, call_of(request)->route->answer);
 }
 
 // The text is not needed once it has been parsed.

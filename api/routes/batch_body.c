@@ -8,10 +8,6 @@
 #include "api/routes/query.h"
 #include "service/base/units.h"
 
-// For each entry of a full batch: its nodes, its names and its batch_entry, with room to spare. So
-// parsing takes the body's size and a few MiB, whatever the body holds.
-#define ARENA_BYTES_PER_KEY 832
-
 enum field {
     FIELD_KEY,
     FIELD_VALUE,
@@ -67,10 +63,10 @@ static bool refuse_json(struct batch_body *body, struct text json, struct json_e
 
 // Parses {"<name>":[...]}, and sets aside `item_size` bytes for each item of the array.
 static bool read_list(struct batch_body *body, struct text json, const char *name, size_t item_size,
-                      const cJSON **list)
+                      size_t values_per_item, const cJSON **list)
 {
-    json_arena_open(&body->arena,
-                    json.length + json.length / 16 + (size_t)BATCH_KEYS_MAX * ARENA_BYTES_PER_KEY);
+    // Each value may count twice in the arena, and a few are spare for a clearer message.
+    json_arena_open(&body->arena, 2 * (BATCH_KEYS_MAX + 8) * values_per_item);
     if (text_trim(json).length == 0)
         return refuse(body, PROBLEM_MISSING_BODY, "The body is empty. Send {\"%s\":[...]}.", name);
     struct json_error error;
@@ -108,7 +104,7 @@ static const char *read_key(const cJSON *item, struct text *key)
 bool batch_body_read_keys(struct batch_body *body, struct text json)
 {
     const cJSON *list = NULL, *item;
-    if (!read_list(body, json, "keys", sizeof *body->keys, &list))
+    if (!read_list(body, json, "keys", sizeof *body->keys, 1, &list))
         return false;
     cJSON_ArrayForEach (item, list) {
         const char *error = read_key(item, &body->keys[body->count]);
@@ -231,7 +227,7 @@ static bool read_entry(struct batch_body *body, const cJSON *object, size_t inde
 bool batch_body_read_entries(struct batch_body *body, struct text json, const struct config *config)
 {
     const cJSON *list = NULL, *item;
-    if (!read_list(body, json, "entries", sizeof *body->entries, &list))
+    if (!read_list(body, json, "entries", sizeof *body->entries, FIELDS + 1, &list))
         return false;
     size_t index = 0;
     cJSON_ArrayForEach (item, list) {

@@ -9,6 +9,20 @@ void etag_format(uint64_t stamp, char out[ETAG_LENGTH + 1])
     out[ETAG_LENGTH] = '\0';
 }
 
+bool etag_list_is_valid(struct text list)
+{
+    bool has_tag = false;
+    while (list.data) {
+        struct text tag = text_trim(text_split(&list, ','));
+        uint64_t stamp;
+        if (tag.length && !memchr(tag.data, '"', tag.length) && !text_equals(tag, TEXT("*")) &&
+            !units_parse_hex(tag, &stamp))
+            return false;
+        has_tag |= tag.length > 0;
+    }
+    return has_tag;
+}
+
 bool etag_list_matches(struct text list, uint64_t stamp, bool accept_weak)
 {
     while (stamp && list.data) {

@@ -140,7 +140,7 @@ static void increment(struct request *request)
 }
 
 // Why the parameters of a POST make no sense together, or NULL.
-static const char *find_conflict(const struct request *request, const struct query *query)
+static const char *find_conflict(const struct query *query)
 {
     bool counts = query->given & QUERY(INCR), leases = query->given & QUERY(LEASE);
     if (leases && (query->given & ~(QUERY(LEASE) | QUERY(WAIT))))
@@ -149,26 +149,37 @@ static const char *find_conflict(const struct request *request, const struct que
         return "wait needs lease, such as lease=10s";
     if (counts && query->numbers[PARAMETER_TTL] == CACHE_KEEP)
         return "incr keeps the expiry anyway. Give the ttl for a new counter, or none";
-    if ((counts || leases) && request->body_length && request->body_length != BODY_CHUNKED)
-        return "incr and lease take no body. Send none, or leave them out to store it";
     return NULL;
+}
+
+// Whoever sends a body expects it to be stored.
+static void expect_no_body(struct request *request, request_step *next)
+{
+    struct body_rules rules = {
+        .too_large = PROBLEM_BAD_PARAMETER,
+        .advice = "PATCH, incr and lease take no body. To store one, use PUT.",
+    };
+    if (request->body_length)
+        request_read_body(request, rules, next);
+    else
+        request_skip_body(request, next);
 }
 
 void key_begin_post(struct request *request)
 {
     const struct query *query = &call_of(request)->query;
-    const char *conflict = find_conflict(request, query);
+    const char *conflict = find_conflict(query);
     if (conflict)
         reply_problem(request, PROBLEM_BAD_PARAMETER, "%s.", conflict);
     else if (query->given & QUERY(INCR))
-        request_skip_body(request, increment);
+        expect_no_body(request, increment);
     else if (query->given & QUERY(LEASE))
-        request_skip_body(request, lease_get_or_wait);
+        expect_no_body(request, lease_get_or_wait);
     else
         key_begin_put(request);
 }
 
-void key_patch(struct request *request)
+static void patch(struct request *request)
 {
     unsigned given = call_of(request)->query.given;
     if (!given) {
@@ -182,6 +193,11 @@ void key_patch(struct request *request)
     if (!(given & QUERY(IDLE)))
         change.idle_ms = CACHE_KEEP;
     write_and_reply(request, &change);
+}
+
+void key_begin_patch(struct request *request)
+{
+    expect_no_body(request, patch);
 }
 
 void key_delete(struct request *request)

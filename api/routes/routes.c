@@ -21,7 +21,7 @@ const struct route routes[] = {
     ROUTE(POST, "/keys/{key}", WRITE, .begin = key_begin_post,
           .query = EXPIRY | QUERY(INCR) | QUERY(LEASE) | QUERY(WAIT)),
     ROUTE(DELETE, "/keys/{key}", WRITE, .answer = key_delete, .query = QUERY(RETURN)),
-    ROUTE(PATCH, "/keys/{key}", WRITE, .answer = key_patch, .query = EXPIRY),
+    ROUTE(PATCH, "/keys/{key}", WRITE, .begin = key_begin_patch, .query = EXPIRY),
     ROUTE(POST, "/batch/get", READ, .begin = batch_begin, .answer = batch_get),
     ROUTE(POST, "/batch/put", WRITE, .begin = batch_begin, .answer = batch_put),
     ROUTE(POST, "/batch/delete", WRITE, .begin = batch_begin, .answer = batch_delete),
@@ -104,6 +104,28 @@ static bool read_key(struct request *request, struct call *call)
     return !error || reply_problem(request, PROBLEM_BAD_KEY, "The key is %s.", error);
 }
 
+// Passing over one of these would turn a guarded write into a blind one, or make a key immortal.
+static bool check_write_headers(struct request *request, const struct route *route)
+{
+    static const enum header for_one_key[] = {HEADER_IF_MATCH, HEADER_IF_NONE_MATCH, HEADER_X_LEASE,
+                                              HEADER_X_TTL};
+    for (size_t i = 0; i < COUNT_OF(for_one_key); i++) {
+        enum header header = for_one_key[i];
+        struct text value = request->headers[header];
+        if (value.data && !takes_key(route))
+            return reply_problem(request, PROBLEM_BAD_HEADER,
+                                 "%s works only on a write to one key. Leave it out.",
+                                 header_names[header].data);
+        if (value.data && (header == HEADER_IF_MATCH || header == HEADER_IF_NONE_MATCH) &&
+            !etag_list_is_valid(value))
+            return reply_problem(request, PROBLEM_BAD_HEADER,
+                                 "%s: \"%.*s\" is not * or a list of ETags. Send an ETag as it "
+                                 "came, with its quotes.",
+                                 header_names[header].data, TEXT_SHOWN(value));
+    }
+    return true;
+}
+
 static void begin(void *context, struct request *request)
 {
     struct call *call = call_of(request);
@@ -119,6 +141,7 @@ static void begin(void *context, struct request *request)
     } else if (!route->runs_while_loading && !api->is_loaded) {
         reply_problem(request, PROBLEM_LOADING, "The journal is still loading. Try again shortly.");
     } else if ((!takes_key(route) || read_key(request, call)) &&
+               (route->access != ACCESS_WRITE || check_write_headers(request, route)) &&
                query_read(request, route->query, route->ignored, &call->query)) {
         if (route->begin)
             route->begin(request);

@@ -76,6 +76,8 @@ struct text access_presented_token(struct text authorization, char room[2 * CONF
 #define ETAG_LENGTH 18
 // With its quotes and a NUL.
 void etag_format(uint64_t stamp, char out[ETAG_LENGTH + 1]);
+// Each item is *, a quoted tag, or one of ours that has lost its quotes.
+bool etag_list_is_valid(struct text list);
 // Whether an If-Match or If-None-Match header names the stamp. 0 is an absent key.
 bool etag_list_matches(struct text list, uint64_t stamp, bool accept_weak);
 
@@ -100,7 +102,7 @@ void reply_stats(struct request *request, const char *section, const char *name,
                  const struct monitor_pass *pass);
 
 // The routes' steps, by file.
-request_step key_get, key_begin_put, key_begin_post, key_patch, key_delete;
+request_step key_get, key_begin_put, key_begin_post, key_begin_patch, key_delete;
 request_step lease_get_or_wait;
 request_step listing_get, listing_delete;
 request_step batch_begin, batch_get, batch_put, batch_delete;

@@ -7,8 +7,6 @@
 #include "api/routes/figures.h"
 #include "api/routes/routes.h"
 
-#define ARENA_LIMIT MIB
-
 // cJSON's own printer drops digits from large whole numbers.
 static cJSON *create_number(double number)
 {
@@ -37,7 +35,7 @@ void reply_stats(struct request *request, const char *section, const char *name,
                  const struct monitor_pass *pass)
 {
     struct json_arena arena;
-    json_arena_open(&arena, ARENA_LIMIT);
+    json_arena_open(&arena, SIZE_MAX);
     cJSON *shown = cJSON_CreateObject();
     figures_each(call_of(request)->api, add_figure, shown);
     if (section)

@@ -141,7 +141,7 @@ enum cache_status cache_purge(struct cache *cache, struct cache_purge *purge);
 
 // ---- Upkeep, for the monitors
 
-// Removes one small batch of what was due by `until`. False when there was nothing.
+// Removes one small batch of what was due by `until`, which has passed. False if there was nothing.
 bool cache_expire(struct cache *cache, uint64_t until, size_t *expired);
 // The earliest deadline, or CLOCK_NEVER. The first write that makes an earlier one then signals
 // CACHE_EARLIER_DEADLINE. For one thread only.
