@@ -90,7 +90,7 @@ paths:
       description: |
         With `incr`, adds to a counter and answers with the sum. With `lease`, answers a hit as GET
         does; on a miss one caller gets 404 with `X-Lease` and loads the value, while the others
-        wait for it. With neither, stores the body as PUT does.
+        wait for it. Those two take no body. With neither, stores the body as PUT does.
       parameters:
         - name: incr
           in: query
@@ -150,7 +150,7 @@ paths:
       operationId: touchKey
       tags: [key]
       summary: Change when an entry expires
-      description: Changes only the settings named. The value and its ETag stay.
+      description: Changes only the settings named. The value and its ETag stay. A body is 400.
       parameters:
         - $ref: '#/components/parameters/Ttl'
         - $ref: '#/components/parameters/Idle'
