@@ -6,7 +6,7 @@ from html import escape
 from .report import show
 
 TEXT, LAPSE, PEER = "#768390", "#2f81f7", "#8c959f"
-PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT, TOP = 410, 125, 205, 21, 34
+PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT, TOP = 420, 142, 198, 21, 34
 
 
 def _text(x: float, y: float, words: str, attributes: str = "") -> str:
