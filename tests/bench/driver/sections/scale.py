@@ -56,7 +56,7 @@ def keys(rig: Rig) -> None:
             for server in stack.enter_context(running([Lapse(rig), *http_peers(rig)])):
                 longest.setdefault(f"{count:,} keys", {})[server.name] = \
                     server.fill(Keys(count)).longest_ms
-                trials[f"{server.name} with {count:,} keys"] = server.get(Keys(count)).trial(0.8)
+                trials[f"{server.name} with {count:,} keys"] = server.get(Keys(count)).trial(0.6)
         costs = rig.interleave("GET", trials)
     rows = {label: {name: costs[f"{name} with {label}"] for name in row}
             for label, row in longest.items()}

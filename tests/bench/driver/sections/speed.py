@@ -76,7 +76,7 @@ def large(rig: Rig) -> None:
     """
     rows: dict[str, Costs] = {}
     for size, count, targets in (16 * KIB, 2000, (5, 2)), (MIB, 20, (8, 2)):
-        pair = get_and_put(rig, show_size(size), Keys(rig.count(count)), size, seconds=0.8)
+        pair = get_and_put(rig, show_size(size), Keys(rig.count(count)), size, seconds=0.6)
         for (what, costs), times in zip(pair.items(), targets):
             check_against_peer(rig, what, costs, times)
         rows |= pair
