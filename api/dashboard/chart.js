@@ -129,11 +129,13 @@ export class Chart {
 
     this.#series.forEach((paths, series) => {
       const outlines = { line: '', area: '', dots: '' };
-      for (const stretch of stretches(points, series)) {
+      // A red line along the floor would suggest trouble where there is none.
+      const drawn = series === 0 || points.some((point) => point.values[series] > 0);
+      for (const stretch of drawn ? stretches(points, series) : []) {
         const line = `M${stretch.map((point) => `${x(point)} ${Math.round(SIZE * (1 - point.values[series] / top))}`).join('L')}`;
         if (stretch.length === 1) outlines.dots += `${line}h0`;
         outlines.line += line;
-        outlines.area += `${line}V${SIZE}H${x(stretch[0])}Z`;
+        if (series === 0) outlines.area += `${line}V${SIZE}H${x(stretch[0])}Z`;
       }
       paths.line.setAttribute('d', outlines.line);
       paths.area.setAttribute('d', outlines.area);

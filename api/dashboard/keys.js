@@ -111,7 +111,7 @@ async function refresh() {
   let rest = REFRESH_MS;
   try {
     const listing = await listKeys(prefix, wanted, signal);
-    rest = Math.max(rest, REST_FACTOR * (performance.now() - started));
+    if (prefix) rest = Math.max(rest, REST_FACTOR * (performance.now() - started));
     show(prefix, listing);
   } catch (error) {
     if (signal.aborted) return;

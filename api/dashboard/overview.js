@@ -95,9 +95,9 @@ export function showOverview(stats) {
   showEntries(
     stats.size,
     stats.max_entries,
-    `${stats.policy.toUpperCase()} eviction, clear factor ${monitors.capacity.clear_factor}`,
+    `${stats.policy.toUpperCase()}, clear factor ${monitors.capacity.clear_factor}`,
   );
-  showMemory(stats.bytes, stats.max_memory, `${format.bytes(stats.rss_bytes)} resident in all`);
+  showMemory(stats.bytes, stats.max_memory, `Process RSS ${format.bytes(stats.rss_bytes)}`);
   showTtlMonitor(monitors.ttl, evictions.ttl);
   showCapacityMonitor(monitors.capacity, evictions.capacity);
   setText(
