@@ -14,6 +14,7 @@
 // Removed values are released with no signal, so a waiting request also looks for itself.
 #define LOOK_AGAIN_MS 50
 #define WANTED_FOR_MS 1000
+#define ALARM_EVERY_MS 5
 // Leases last long, so they may fill only an eighth. A request that finds others using no more than
 // that may go over the limit, so that the largest value and the largest batch always have room.
 #define SMALL_PART 8
@@ -42,8 +43,21 @@ void budget_set(struct connection *connection, size_t bytes)
         return;
     server->budget_reserved += after - before;
     connection->exchange.reserved = after;
+    if (after < before && server->budget_overdrawn_by == connection)
+        server->budget_overdrawn_by = NULL;
     if (after < before && is_wanted(connection))
         server_signal(server, TOPIC_BUDGET);
+}
+
+// Requests that hold a part and need more, such as chunked uploads, could all wait for each other.
+// So one of them at a time may go over the limit.
+static bool may_overdraw(struct connection *connection, size_t others)
+{
+    struct server *server = connection->worker->server;
+    struct connection *holder = NULL;
+    return connection->exchange.reserved && others <= server->budget_limit &&
+           (atomic_compare_exchange_strong(&server->budget_overdrawn_by, &holder, connection) ||
+            holder == connection);
 }
 
 static bool try_reserve(struct connection *connection, size_t bytes)
@@ -59,7 +73,7 @@ static bool try_reserve(struct connection *connection, size_t bytes)
     do {
         size_t others = reserved - own + usage.pinned_bytes;
         if (others + usage.lease_bytes + bytes > server->budget_limit &&
-            others > server->budget_limit / SMALL_PART)
+            others > server->budget_limit / SMALL_PART && !may_overdraw(connection, others))
             return false;
     } while (
         !atomic_compare_exchange_weak(&server->budget_reserved, &reserved, reserved - own + bytes));
@@ -95,15 +109,33 @@ bool request_reserve(struct request *request, size_t bytes, request_step *retry)
     return false;
 }
 
+// Nothing admits a removal, so removed values alone can pass the limit. That does no harm until new
+// entries take their room in the cache, which fast writers do long before a reader is found slow.
+bool budget_is_overrun(struct worker *worker)
+{
+    struct server *server = worker->server;
+    struct cache_usage usage = cache_usage(server->cache);
+    size_t unused = usage.ceiling - MIN(usage.bytes, usage.ceiling);
+    if (usage.pinned_bytes <= server->budget_limit + unused + MIB)
+        return false;
+    if (worker->now >= server->budget_alarm_again_at) {
+        server->budget_alarm_again_at = worker->now + ALARM_EVERY_MS;
+        server_signal(server, TOPIC_BUDGET);
+    }
+    return true;
+}
+
+bool budget_is_pinned_by(const struct connection *connection)
+{
+    const struct exchange *exchange = &connection->exchange;
+    return exchange->entry && exchange->reply_length > FREE_BYTES &&
+           entry_is_removed(exchange->entry);
+}
+
 bool budget_sheds(const struct connection *connection)
 {
     const struct server *server = connection->worker->server;
-    const struct exchange *exchange = &connection->exchange;
-    bool pins =
-        exchange->entry && exchange->reply_length > FREE_BYTES && entry_is_removed(exchange->entry);
-    // Nothing admits a removal, so removed values alone can pass the limit. Then pace is no excuse.
-    if (pins && cache_usage(server->cache).pinned_bytes > server->budget_limit + MIB)
-        return true;
-    return connection->is_slow && (pins || exchange->reserved) &&
+    return connection->is_slow &&
+           (connection->exchange.reserved || budget_is_pinned_by(connection)) &&
            (is_wanted(connection) || budget_used(server) > server->budget_limit);
 }

@@ -157,9 +157,13 @@ static struct connection *create(struct worker *worker, struct MHD_Connection *h
         shutdown(fd, SHUT_RDWR);
         return NULL;
     }
+    worker->unannounced--;
+    if (worker->replacements) {
+        worker->replacements--;
+        connections_make_way(worker);
+    }
     list_init(&connection->link);
     connection_rest(connection);
-    worker->connection_count++;
     return connection;
 }
 
@@ -229,6 +233,21 @@ static void sample_pace(struct connection *connection)
         reset(connection);
 }
 
+// The slow ones go first. If that is not enough, the next turn takes the rest.
+static void shed_readers_of_removed_values(struct worker *worker)
+{
+    bool any_is_slow = false;
+    LIST_EACH (link, &worker->transferring)
+        any_is_slow |= connection_at(link)->is_slow && budget_is_pinned_by(connection_at(link));
+    LIST_EACH (link, &worker->transferring) {
+        struct connection *connection = connection_at(link);
+        if (connection->is_slow == any_is_slow && budget_is_pinned_by(connection)) {
+            worker->server->dropped++;
+            reset(connection);
+        }
+    }
+}
+
 // Acts on each connection that has been in the list for `period`. Returns when the next will have.
 static uint64_t sweep(struct worker *worker, struct link *list, uint64_t period,
                       void (*act)(struct connection *))
@@ -241,6 +260,8 @@ static uint64_t sweep(struct worker *worker, struct link *list, uint64_t period,
 
 uint64_t connections_sweep(struct worker *worker)
 {
+    if (budget_is_overrun(worker))
+        shed_readers_of_removed_values(worker);
     uint64_t grace_ends = worker->stop_seen_at ? worker->stop_seen_at + STOP_GRACE_MS : CLOCK_NEVER;
     bool in_grace = worker->now < grace_ends;
     uint64_t idle = sweep(worker, &worker->idle, in_grace ? worker->server->config->timeout_ms : 0,

@@ -53,6 +53,10 @@ static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const
     for (size_t i = 0; i < name_length; i++)
         if ((unsigned char)name[i] <= ' ')
             reading->bad_framing = "A header's name holds white space";
+    // Version 0.9 appends a folded line to a copy of the name, which then lies after the value:
+    // "Content-: 5" and " Length" would make a Content-Length. Version 1.0 unfolds properly.
+    if (value && (uintptr_t)value < (uintptr_t)name)
+        reading->bad_framing = "A header is folded over two lines";
     enum header header = 0;
     while (header < HEADERS &&
            !text_matches(header_names[header], (struct text){name, name_length}))

@@ -118,12 +118,12 @@ static void handle_watches(struct worker *worker)
 // Returns when the stop next needs attention.
 static uint64_t advance_stop(struct worker *worker)
 {
-    if (!worker->stop_seen_at) {
+    if (worker->index == 0 && !worker->stop_seen_at)
+        accept_stop(worker->server);
+    if (!worker->server->has_stopped_accepting)
+        return CLOCK_NEVER;
+    if (!worker->stop_seen_at)
         worker->stop_seen_at = worker->now;
-        worker->accept_again_at = 0;
-        if (worker->index == 0)
-            listeners_close(worker->server);
-    }
     uint64_t deadline = worker->stop_seen_at + STOP_DEADLINE_MS;
     if (worker->now < deadline)
         return deadline;
@@ -173,6 +173,7 @@ void *worker_run(void *argument)
         worker->now = clock_now_ms();
         worker->must_run = false;
         MHD_run(worker->daemon);
+        accept_settle(worker);
         due = attend(worker, sources[1].revents != 0);
     }
     return NULL;

@@ -42,6 +42,9 @@ struct worker {
     int arrivals_writer;
     uint64_t now;  // in milliseconds, as of the start of this turn of the loop
     bool must_run; // the daemon has work that no event will announce
+    // Sockets that the daemon has been given and has not announced, and how many of them replace
+    // another. Version 1.0 announces them only when it next runs.
+    size_t unannounced, replacements;
 
     // Each connection is in one of these. The first three are in order of `since`.
     struct link idle;         // between requests, or with its head unfinished
@@ -53,6 +56,7 @@ struct worker {
     uint64_t first_wait_ends; // no later than any `wait.until`
     uint64_t stop_seen_at;    // 0 until it knows that the server is stopping
     uint64_t accept_again_at; // 0 unless the listeners are paused
+    uint64_t warn_again_at;   // about failing to accept
 
     // For other threads.
     alignas(CACHE_LINE) _Atomic uint64_t signalled_topics;
@@ -69,10 +73,13 @@ struct server {
     struct worker *workers;
     size_t worker_count;
     _Atomic bool stopping;
+    _Atomic bool has_stopped_accepting; // follows `stopping`, after the last hand-over
 
     size_t budget_limit;
     alignas(CACHE_LINE) _Atomic size_t budget_reserved;
-    _Atomic uint64_t budget_wanted_until; // a request has lately found it full
+    _Atomic uint64_t budget_wanted_until;   // a request has lately found it full
+    _Atomic uint64_t budget_alarm_again_at; // about its being overrun
+    _Atomic(struct connection *) budget_overdrawn_by;
     _Atomic uint64_t refused, dropped;
 };
 
@@ -155,9 +162,12 @@ bool listeners_open(struct server *server);
 void listeners_log(const struct server *server);
 void listeners_close(struct server *server);
 
-// accept.c: on the first worker's thread, but for `accept_arrivals`, which each runs for itself.
+// accept.c: these two run on the first worker's thread.
 bool accept_resume(struct server *server);
+void accept_stop(struct server *server);
+// Each worker runs these for itself; the second after its daemon has run.
 void accept_arrivals(struct watch *watch);
+void accept_settle(struct worker *worker);
 
 // connection.c
 void connection_notify(void *context, struct MHD_Connection *handle, void **socket_context,
@@ -200,5 +210,10 @@ void stream_step(struct connection *connection, request_step *step);
 size_t budget_used(const struct server *server);
 // Sets the request's share, whether or not there is room.
 void budget_set(struct connection *connection, size_t bytes);
-// Whether the budget calls for dropping this transfer.
+// Whether removed values hold so much memory that their readers must go now, whatever their pace.
+// If so, the other workers are woken to find the same.
+bool budget_is_overrun(struct worker *worker);
+// Whether this transfer keeps a large removed value in memory.
+bool budget_is_pinned_by(const struct connection *connection);
+// Whether the budget calls for dropping this transfer as too slow.
 bool budget_sheds(const struct connection *connection);
