@@ -8,3 +8,9 @@ $(HTTP_TESTS): %: %.o $(BUILD)/support.a
 .PHONY: test-http
 test-http: $(BUILD)/lapse $(HTTP_TESTS)
 	LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(HTTP_TESTS)
+
+$(BUILD)/tests/http/test_tls: SUPPORT_LIBS += $(shell pkg-config --libs gnutls)
+
+$(BUILD)/tests/http/test_access: | $(BUILD)/tests/http/print_routes
+$(BUILD)/tests/http/print_routes: %: %.o $(BUILD)/api.a $(BUILD)/core.a
+	$(call link,$(PROGRAM_LIBS))

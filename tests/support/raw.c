@@ -33,7 +33,7 @@ static int new_socket(int family)
     return result;
 }
 
-int raw_connect(const struct server *server)
+int raw_try_connect(const struct server *server)
 {
     struct sockaddr_un local = {.sun_family = AF_UNIX};
     struct sockaddr_in loopback = {.sin_family = AF_INET,
@@ -44,7 +44,15 @@ int raw_connect(const struct server *server)
     int failed = server->unix_path[0]
                      ? connect(result, (struct sockaddr *)&local, sizeof local)
                      : connect(result, (struct sockaddr *)&loopback, sizeof loopback);
-    CHECK(!failed, "connect: %s", strerror(errno));
+    if (failed)
+        close(result);
+    return failed ? -1 : result;
+}
+
+int raw_connect(const struct server *server)
+{
+    int result = raw_try_connect(server);
+    CHECK(result >= 0, "connect: %s", strerror(errno));
     return result;
 }
 

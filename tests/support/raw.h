@@ -5,6 +5,8 @@
 
 // The test closes it. Reads and writes give up after PATIENCE_MS.
 int raw_connect(const struct server *server);
+// The same, but -1 if the server refuses.
+int raw_try_connect(const struct server *server);
 // False if the server has closed the connection.
 bool raw_write(int socket, const void *bytes, size_t size);
 bool raw_send(int socket, const char *string);
