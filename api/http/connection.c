@@ -157,8 +157,8 @@ static struct connection *create(struct worker *worker, struct MHD_Connection *h
         shutdown(fd, SHUT_RDWR);
         return NULL;
     }
-    worker->unannounced--;
-    if (worker->replacements) {
+    // The replacements are the last to come, and so find a connection to replace.
+    if (worker->replacements == worker->unannounced--) {
         worker->replacements--;
         connections_make_way(worker);
     }

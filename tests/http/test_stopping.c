@@ -68,8 +68,8 @@ static void what_is_in_flight_finishes_and_what_waits_is_ended(void **state UNUS
 
 static void requests_that_were_not_yet_accepted_are_answered(void **state UNUSED)
 {
-    struct server *server = server_start("--threads", "3");
-    int sockets[120];
+    struct server *server = server_start("--threads", "1");
+    int sockets[500];
     server_pause(server);
     for (size_t i = 0; i < COUNT(sockets); i++)
         sockets[i] = raw_open(server, raw_request("GET /healthz"));
