@@ -44,9 +44,13 @@ LTO ?= $(if $(SANITIZE)$(findstring clang,$(shell $(CC) --version)),,-flto=auto 
 CORE_LIBS := -lxxhash -lunistring
 PROGRAM_LIBS = $(shell pkg-config --libs $(LIBRARIES)) $(CORE_LIBS)
 
+# Put before a command, shows what it makes in its place. V=1 shows the command.
+briefly = $(if $(V)$(findstring s,$(OPTION_LETTERS)),,@echo "  $(1) $@";)
+OPTION_LETTERS = $(firstword -$(MAKEFLAGS))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 # Links $@ from its prerequisites and the libraries given.
-link = $(CC) $(ALL_CFLAGS) -fno-lto $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) $(1)
+link = $(call briefly,LD) $(CC) $(ALL_CFLAGS) -fno-lto $(ALL_LDFLAGS) -o $@ \
+	$(filter %.o %.a,$^) $(1)
 
 ASSETS := openapi.yaml $(wildcard $(addprefix api/dashboard/*.,html css js svg))
 CORE_OBJECTS := $(call objects,$(wildcard service/*/*.c))
@@ -64,15 +68,15 @@ $(BUILD)/lapse: $(BUILD)/service/main.o $(BUILD)/api.a $(BUILD)/core.a
 $(BUILD)/core.a: $(CORE_OBJECTS)
 $(BUILD)/api.a: $(API_OBJECTS)
 $(BUILD)/%.a:
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call briefly,AR) rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(LTO) -MMD -MP -c -o $@ $<
+	$(call briefly,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(LTO) -MMD -MP -c -o $@ $<
 
 $(BUILD)/assets.o: api/routes/embed.sh $(ASSETS)
 	@mkdir -p $(@D)
-	sh $^ | $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -x c -c -o $@ -
+	$(call briefly,CC) sh $^ | $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -x c -c -o $@ -
 
 run: $(BUILD)/lapse
 	$< $(ARGS)
@@ -100,7 +104,7 @@ TESTS :=
 include $(wildcard tests/*/rules.mk)
 
 test: $(BUILD)/lapse $(TESTS)
-	LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(TESTS)
+	@LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(TESTS)
 
 sources = $(sort $(shell find service api tests .ci .packaging -name node_modules -prune -o \
 	-name '$(1)' -print))
@@ -130,7 +134,7 @@ clean:
 
 # Make brings its makefiles up to date before it starts on any goal, so this comes first even under
 # -j. That is still after they are read: call pkg-config from `=` variables, never from `:=`.
-ifeq ($(filter clean uninstall,$(MAKECMDGOALS))$(findstring n,$(firstword -$(MAKEFLAGS))),)
+ifeq ($(filter clean uninstall,$(MAKECMDGOALS))$(findstring n,$(OPTION_LETTERS)),)
 Makefile: | packages-present
 endif
 

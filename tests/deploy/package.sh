@@ -35,7 +35,7 @@ prepare() {
 }
 
 make_only_names_packages() {
-    prints 'Missing packages:*libmicrohttpd-dev*sudo apt-get install*Error 1' make_as_user &&
+    prints 'Missing packages:*libmicrohttpd-dev*sudo apt-get install*Error 1*' make_as_user &&
         [[ ! -e $builder/usr/bin/gcc ]]
 }
 
@@ -129,6 +129,22 @@ settings_apply() {
         prints '*unauthorized*' ask /keys/greeting
 }
 
+# The additions to the unit that docs/deploy/README.md suggests.
+drop_in_applies() {
+    install -D -m 600 /dev/stdin "$clean/etc/lapse/token" <<<"$token-in-a-file"
+    install -D -m 644 /dev/stdin "$clean/etc/systemd/system/lapse.service.d/override.conf" <<END
+[Service]
+LoadCredential=token:/etc/lapse/token
+Environment=LAPSE_TOKEN_FILE=%d/token LAPSE_LISTEN=unix:/run/lapse/socket
+UMask=0000
+END
+    : >"$clean/etc/default/lapse"
+    local request=(booted runuser -u nobody -- curl --silent --unix-socket /run/lapse/socket)
+    booted systemctl daemon-reload && booted systemctl restart lapse &&
+        eventually prints '*unauthorized*' "${request[@]}" localhost/stats &&
+        prints '*"size"*' "${request[@]}" --oauth2-bearer $token-in-a-file localhost/stats
+}
+
 purge_stops_it() {
     booted dpkg --purge lapse && prints inactive booted systemctl is-active lapse
 }
@@ -152,5 +168,6 @@ check 'its service starts by itself' serves
 check 'the service is locked down' runs_locked_down
 check 'the manual has every option' manual_has_every_option
 check '/etc/default/lapse sets a journal and a token' settings_apply
+check 'a drop-in sets a token file and a Unix socket' drop_in_applies
 check 'purging the package stops the service' purge_stops_it
 check 'it shuts down' shut_down
