@@ -29,11 +29,17 @@ static size_t memory_beside_cache(void *context)
     return server_usage(api->server).memory_bytes + history_usage(api->history).bytes;
 }
 
+static struct cache_options limits_of(const struct config *config)
+{
+    return (struct cache_options){config->max_memory, config->max_entries,
+                                  (enum cache_policy)config->policy};
+}
+
 static bool create_core(struct api *api)
 {
     const struct config *config = api->config;
-    api->cache = cache_create(&(struct cache_options){config->max_memory, config->max_entries,
-                                                      (enum cache_policy)config->policy});
+    struct cache_options limits = limits_of(config);
+    api->cache = cache_create(&limits);
     if (!api->cache)
         return false;
     cache_on(api->cache, CACHE_LEASE_ENDED, wake_lease_waiters, api);
@@ -46,20 +52,50 @@ static bool create_core(struct api *api)
                                  memory_beside_cache, api);
 }
 
-static bool start(struct api *api)
+static bool is_told_to_stop(void)
 {
-    if (!create_core(api)) {
-        log_write(LOG_ERROR, "cannot set up the cache: %s", strerror(errno));
-        return false;
-    }
-    struct server_handler handler = api_handler(api);
-    api->server = server_create(api->config, api->cache, &handler);
-    if (!api->server)
-        return false;
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT);
+}
+
+static void open_for_clients(struct api *api)
+{
     monitor_start(api->resident.monitor);
     monitor_start(api->ttl.monitor);
     monitor_start(api->capacity.monitor);
     api->is_loaded = true;
+}
+
+// A start counts as a subscriber, so that what lapsed meanwhile is kept for those that come back.
+static bool load(struct api *api)
+{
+    history_attach(api->history, true);
+    enum load_status status = journal_load(api->journal);
+    history_detach(api->history, true);
+    if (status == LOAD_DONE)
+        open_for_clients(api);
+    return status != LOAD_FAILED;
+}
+
+static bool start(struct api *api)
+{
+    const struct config *config = api->config;
+    if (!create_core(api)) {
+        log_write(LOG_ERROR, "cannot set up the cache: %s", strerror(errno));
+        return false;
+    }
+    struct journal_options options = {config->data_dir, limits_of(config), is_told_to_stop};
+    api->journal = config->data_dir ? journal_open(api->cache, &options) : NULL;
+    if (config->data_dir && !api->journal)
+        return false;
+    struct server_handler handler = api_handler(api);
+    api->server = server_create(config, api->cache, &handler);
+    if (!api->server)
+        return false;
+    if (api->journal)
+        return server_start(api->server) && load(api);
+    open_for_clients(api);
     return server_start(api->server);
 }
 
@@ -67,11 +103,15 @@ static bool start(struct api *api)
 // cache is left to the kernel, which frees millions of entries far sooner than free() would.
 static void stop(struct api *api)
 {
+    if (api->journal)
+        journal_begin_stop(api->journal);
     if (api->server)
         server_stop(api->server);
     struct monitor *monitors[] = {api->capacity.monitor, api->ttl.monitor, api->resident.monitor};
     for (size_t i = 0; i < COUNT_OF(monitors) && api->server; i++)
         monitor_stop(monitors[i]);
+    if (api->journal)
+        journal_close(api->journal);
     for (size_t i = 0; i < COUNT_OF(monitors); i++)
         monitor_destroy(monitors[i]);
     if (api->server)

@@ -3,6 +3,7 @@
 
 #include "api/http/server.h"
 #include "service/events/history.h"
+#include "service/journal/journal.h"
 #include "service/monitor/capacity.h"
 #include "service/monitor/resident.h"
 #include "service/monitor/ttl.h"
@@ -15,6 +16,7 @@ struct api {
     struct capacity_monitor capacity;
     struct resident_monitor resident;
     struct history *history;
+    struct journal *journal; // NULL without --data-dir
     struct server *server;
     struct traffic *traffic;
     uint64_t started_ms;

@@ -28,6 +28,23 @@ static double hit_ratio(const struct cache_counts *counts)
     return (double)thousandths / 1000;
 }
 
+static void each_of_journal(struct journal_usage journal, figure_visitor *visit, void *context)
+{
+    const struct figure figures[] = {
+        GAUGE("journal.bytes", journal.bytes, "journal_bytes", "Size of the journal's files."),
+        STATS_ONLY("journal.last_sync_at",
+                   journal.last_sync_at ? (double)journal.last_sync_at : NAN),
+        COUNTER("journal.compactions", journal.compactions, "journal_compactions_total",
+                "Snapshots that have replaced older files."),
+        COUNTER("journal.errors", journal.errors, "journal_errors_total",
+                "Writes, syncs and compactions that the disk failed."),
+        TRUTH("journal.writable", journal.is_writable, "journal_writable",
+              "Whether the journal takes writes."),
+    };
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        visit(context, &figures[i]);
+}
+
 void figures_each(struct api *api, figure_visitor *visit, void *context)
 {
     const struct config *config = api->config;
@@ -92,4 +109,6 @@ void figures_each(struct api *api, figure_visitor *visit, void *context)
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         visit(context, &figures[i]);
+    if (api->journal)
+        each_of_journal(journal_usage(api->journal), visit, context);
 }

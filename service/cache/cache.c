@@ -12,6 +12,8 @@
 #define EXACT_ORDER_MAX_ENTRIES 10000
 // A shard's first pages take 12 KiB, which should stay a small part of the limit.
 #define BYTES_PER_SHARD_MIN MIB
+// More than those pages and malloc's rounding can differ by between two runs.
+#define REPLAY_HEADROOM_PARTS 32
 
 const char *const cache_policy_names[] = {"lru", "s3fifo", NULL};
 static const struct policy *const policies[] = {&policy_lru, &policy_s3fifo};
@@ -145,4 +147,19 @@ void cache_set_committer(struct cache *cache, cache_committer *commit, void *con
 {
     cache->commit = commit;
     cache->commit_context = context;
+}
+
+void cache_set_phase(struct cache *cache, enum cache_phase phase)
+{
+    size_t max_memory = cache->options.max_memory;
+    if (phase == CACHE_REPLAYING || cache->phase == CACHE_REPLAYING) {
+        cache_enforce_max_entries(cache, phase != CACHE_REPLAYING);
+        cache->ceiling = phase == CACHE_REPLAYING ? max_memory + max_memory / REPLAY_HEADROOM_PARTS
+                                                  : MIN(cache->ceiling, max_memory);
+    }
+    cache->phase = phase;
+    for (struct shard *shard = cache->shards; shard < cache->shards + cache->shard_count; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        pthread_mutex_unlock(&shard->lock);
+    }
 }

@@ -189,6 +189,7 @@ enum cache_signal {
     CACHE_GREW,         // another MiB has been stored
     CACHE_SHRANK,       // another MiB has been removed
     CACHE_LEASE_ENDED,  // `detail` is the key's hash, or 0 for several; lapsing is not signalled
+    CACHE_COMMITTED,    // the commit hook took a store or a touch; the handler may slow the writer
     CACHE_SIGNALS,
 };
 
@@ -211,3 +212,15 @@ struct cache_record {
 // that an expiry, and a deadline that slides on a read, happen all the same.
 typedef bool cache_committer(void *context, const struct cache_record *record);
 void cache_set_committer(struct cache *cache, cache_committer *commit, void *context);
+
+enum cache_phase {
+    CACHE_SERVING,
+    // Removals are old news: no listener hears of them, and only evictions are counted. The same
+    // entries may take a little more room than last time, so the limits are loosened.
+    CACHE_REPLAYING,
+    // Expiries are neither committed nor told to listeners, which leaves them to the next start.
+    CACHE_STOPPING,
+};
+
+// Any thread may be inside. On return, all that began in the phase before has ended.
+void cache_set_phase(struct cache *cache, enum cache_phase phase);

@@ -56,7 +56,11 @@ static enum cache_status prepare(struct attempt *attempt, const struct cache_rec
         attempt->growth = cost - MIN(cost, old_cost);
         return CACHE_NO_MEMORY;
     }
-    return shard_commit(hold, record) ? CACHE_OK : CACHE_NOT_RECORDED;
+    if (!shard_commit(hold, record))
+        return CACHE_NOT_RECORDED;
+    if (hold->cache->commit)
+        hold->signals |= 1U << CACHE_COMMITTED;
+    return CACHE_OK;
 }
 
 static void fill_slot(struct slot *slot, struct entry *entry, struct sliding *sliding)

@@ -226,7 +226,10 @@ bool shard_remove(struct hold *hold, slot_id id, enum cache_cause cause)
     struct slot *slot = table_slot(&shard->entries, id);
     struct entry *entry = slot_entry(slot);
     struct cache_record record = {.kind = CACHE_RECORD_REMOVE, .entry = entry, .cause = cause};
-    if (!shard_commit(hold, &record) && cause != CACHE_EXPIRED)
+    enum cache_phase phase = cache->phase;
+    bool is_put_off = phase == CACHE_STOPPING && cause == CACHE_EXPIRED;
+    bool is_news = phase != CACHE_REPLAYING && !is_put_off;
+    if (!is_put_off && !shard_commit(hold, &record) && cause != CACHE_EXPIRED)
         return false;
 
     struct cache_removal removal = {
@@ -244,8 +247,8 @@ bool shard_remove(struct hold *hold, slot_id id, enum cache_cause cause)
 
     shard->entry_bytes -= cost;
     shard->removed_bytes += cost;
-    shard->removals[cause]++;
-    for (size_t i = 0; i < LISTENERS_MAX && cache->listeners[i].hear; i++)
+    shard->removals[cause] += is_news || cause == CACHE_EVICTED;
+    for (size_t i = 0; is_news && i < LISTENERS_MAX && cache->listeners[i].hear; i++)
         cache->listeners[i].hear(cache->listeners[i].context, &removal);
     shard_drop(hold, entry);
     return true;

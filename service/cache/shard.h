@@ -54,6 +54,7 @@ struct cache {
     // Read often and written seldom.
     alignas(CACHE_LINE) _Atomic size_t ceiling, size_limit;
     _Atomic uint64_t watched_deadline;
+    _Atomic enum cache_phase phase;
     alignas(CACHE_LINE) _Atomic uint32_t tick;
 
     alignas(CACHE_LINE) _Atomic size_t size, bytes;

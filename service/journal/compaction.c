@@ -1,0 +1,199 @@
+// A compaction starts a new log, writes a snapshot beside it, then removes the older files.
+//
+// With L bytes in the cache, it starts when the files hold 1.5 L + SLACK. The snapshot adds at most
+// 1.25 L, and writers may add 0.25 L + ALLOWANCE before they have to wait. With the reserve for
+// deletes, that keeps the directory within 3 L + 64 MiB.
+#include <errno.h>
+
+#include "service/base/clock.h"
+#include "service/base/log.h"
+#include "service/journal/directory.h"
+#include "service/journal/state.h"
+
+#define SLACK (16 * MIB)
+#define ALLOWANCE (20 * MIB)
+// What two new files may take beyond their contents.
+#define FILE_OVERHEAD (32 * KIB)
+#define RETRY_MS 1000
+
+// On a disk that is nearly full it starts sooner, while there is still room for a snapshot.
+bool compaction_consider(struct journal *journal)
+{
+    if (journal->is_compacting)
+        return true;
+    uint64_t live = cache_usage(journal->cache).bytes;
+    uint64_t free_bytes = directory_free_bytes(journal->directory);
+    uint64_t most = live + live / 2 + MIN(SLACK, FILE_OVERHEAD + free_bytes / 2);
+    bool is_wanted = journal->older_bytes + journal->tail.end > most ||
+                     journal->unsafe_generation || (journal->lacks_expiries && !journal->is_full);
+    if (is_wanted && clock_now_ms() >= journal->retry_at) {
+        journal->is_compacting = true;
+        journal->allowance = (int64_t)MIN(live / 4 + ALLOWANCE, free_bytes / 4);
+        monitor_wake(journal->compactor);
+    }
+    return is_wanted;
+}
+
+void compaction_hold_writer(void *context, uint64_t detail)
+{
+    (void)detail;
+    struct journal *journal = context;
+    if (!journal->holds_writers)
+        return;
+    pthread_mutex_lock(&journal->lock);
+    while (journal->holds_writers)
+        pthread_cond_wait(&journal->compacted, &journal->lock);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+// A snapshot that cannot fit must not take the space that writes still have. One that just fits
+// gets the log's reserve too: it is the only way out when the journal itself has filled the disk.
+static bool claim_space(struct journal *journal)
+{
+    uint64_t free_bytes = directory_free_bytes(journal->directory);
+    if (free_bytes > 2 * cache_usage(journal->cache).bytes + SLACK)
+        return true;
+    uint64_t needed = snapshot_measure(journal->cache) + FILE_OVERHEAD;
+    pthread_mutex_lock(&journal->lock);
+    bool fits = free_bytes + tail_room(&journal->tail) >= needed;
+    journal->is_cramped = fits && free_bytes < needed + GROWTH_STEP;
+    if (journal->is_cramped)
+        tail_trim(&journal->tail, RECORD_SIZE_MIN);
+    pthread_mutex_unlock(&journal->lock);
+    errno = ENOSPC;
+    return fits;
+}
+
+// The old log is synced before the new one ever is, so only the last log can have a synced record
+// missing before it.
+static bool start_new_log(struct journal *journal, uint64_t generation)
+{
+    struct tail fresh;
+    if (!tail_create(&fresh, journal->directory, generation))
+        return false;
+    struct encoded end;
+    record_encode(&(struct record){.kind = RECORD_END}, &end);
+
+    pthread_mutex_lock(&journal->syncing);
+    pthread_mutex_lock(&journal->lock);
+    bool is_closed = !journal->unsafe_generation && tail_allocate(&journal->tail, end.size) &&
+                     commit_append(journal, &end);
+    struct tail old = journal->tail;
+    if (!is_closed)
+        journal->unsafe_generation = old.generation;
+    journal->tail = fresh;
+    journal->older_bytes += old.end;
+    journal->snapshot.generation = generation;
+    journal->snapshot.newest_stamp = journal->newest_stamp;
+    journal->lacks_expiries = false;
+    pthread_mutex_unlock(&journal->lock);
+    tail_trim(&old, 0);
+    bool succeeded = !is_closed || commit_sync(journal, &old);
+    pthread_mutex_unlock(&journal->syncing);
+    tail_close(&old);
+    return succeeded;
+}
+
+static bool begin(struct journal *journal)
+{
+    journal->compaction_began_at = clock_now_ms();
+    pthread_mutex_lock(&journal->lock);
+    uint64_t generation = journal->tail.generation;
+    // A second try uses the log that the first one started, so that failures do not pile up files.
+    bool has_new_log = journal->retry_at && journal->snapshot.generation == generation &&
+                       journal->unsafe_generation != generation;
+    pthread_mutex_unlock(&journal->lock);
+    return claim_space(journal) && (has_new_log || start_new_log(journal, generation + 1)) &&
+           snapshot_begin(&journal->snapshot);
+}
+
+// The snapshot lacks what changed while it was written, so the log must be on the disk first.
+static bool complete(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->syncing);
+    pthread_mutex_lock(&journal->lock);
+    struct tail tail = journal->tail;
+    bool is_trusted = journal->unsafe_generation != tail.generation;
+    pthread_mutex_unlock(&journal->lock);
+    errno = EIO;
+    bool is_synced = is_trusted && commit_sync(journal, &tail);
+    pthread_mutex_unlock(&journal->syncing);
+    return is_synced && snapshot_publish(&journal->snapshot) &&
+           directory_keep(journal->directory, tail.generation, tail.generation);
+}
+
+static void note_success(struct journal *journal)
+{
+    journal->compactions++;
+    journal->retry_at = 0;
+    journal->older_bytes = journal->snapshot.size;
+    if (journal->unsafe_generation && journal->unsafe_generation < journal->snapshot.generation) {
+        journal->unsafe_generation = 0;
+        log_write(LOG_INFO, "the journal has been rewritten, and takes writes");
+    }
+    if (!journal->unsafe_generation)
+        commit_make_room(journal, 0);
+}
+
+static void note_failure(struct journal *journal, int error)
+{
+    if (!journal->retry_at)
+        log_write(LOG_WARN, "cannot compact the journal in %s: %s; it will be tried again",
+                  journal->options.path, strerror(error));
+    journal->errors++;
+    // Failures take at most a fifth of the time, however long each of them is.
+    uint64_t now = clock_now_ms();
+    journal->retry_at = now + MAX(RETRY_MS, 4 * (now - journal->compaction_began_at));
+}
+
+static void let_writers_go(struct journal *journal)
+{
+    journal->is_compacting = journal->is_cramped = journal->holds_writers = false;
+    pthread_cond_broadcast(&journal->compacted);
+}
+
+static void finish(struct journal *journal, bool succeeded, int error)
+{
+    snapshot_close(&journal->snapshot);
+    pthread_mutex_lock(&journal->lock);
+    let_writers_go(journal);
+    if (succeeded)
+        note_success(journal);
+    else
+        note_failure(journal, error);
+    if (compaction_consider(journal))
+        commit_schedule_sync(journal);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+void compaction_abandon(struct journal *journal)
+{
+    if (journal->snapshot.buffer)
+        snapshot_close(&journal->snapshot);
+    pthread_mutex_lock(&journal->lock);
+    journal->retry_at = CLOCK_NEVER;
+    let_writers_go(journal);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+static bool compact(void *context, struct monitor_pass *pass)
+{
+    (void)pass;
+    struct journal *journal = context;
+    struct snapshot *snapshot = &journal->snapshot;
+    if (!snapshot->file) {
+        pthread_mutex_lock(&journal->lock);
+        bool is_wanted = journal->is_compacting;
+        pthread_mutex_unlock(&journal->lock);
+        if (!is_wanted)
+            return false;
+    }
+    bool succeeded = snapshot->file ? snapshot_step(snapshot) : begin(journal);
+    if (succeeded && snapshot->cursor != CACHE_WALK_END)
+        return true;
+    succeeded = succeeded && complete(journal);
+    finish(journal, succeeded, errno);
+    return false;
+}
+
+const struct monitor_type compactor_type = {"compaction", compact, NULL, NULL};

@@ -1,0 +1,69 @@
+// The inside of a journal, for journal.c, commit.c and compaction.c.
+//
+// Locks are taken in this order: `syncing` or a shard's, then `lock`. Nothing waits for the disk to
+// sync while it holds `lock`.
+#pragma once
+
+#include <pthread.h>
+
+#include "service/base/macros.h"
+#include "service/journal/journal.h"
+#include "service/journal/snapshot.h"
+#include "service/journal/tail.h"
+#include "service/monitor/monitor.h"
+
+// How much more than it needs the log takes from the disk when it grows.
+#define GROWTH_STEP (256 * KIB)
+
+struct journal {
+    struct journal_options options;
+    struct cache *cache;
+    int directory;
+    struct monitor *syncer, *compactor;
+    pthread_mutex_t syncing; // keeps the log from being replaced during a sync
+
+    // For the thread that compacts.
+    struct snapshot snapshot;
+    uint64_t compaction_began_at;
+
+    pthread_mutex_t lock; // covers the rest
+    struct tail tail;
+    uint64_t older_bytes; // of the files before it
+    uint64_t newest_stamp;
+    uint64_t reserve; // room in the log that only deletes may use
+    uint64_t sync_due, unsynced_bytes, last_sync_at;
+    uint64_t compactions, errors;
+
+    // The log could not grow or be written. Each write tries again.
+    bool is_full;
+    // If not 0, the files up to this generation cannot be trusted to give back the cache. Nothing
+    // is recorded until a later snapshot has replaced them.
+    uint64_t unsafe_generation;
+    bool lacks_expiries; // some went unrecorded, so a restart would announce them again
+
+    bool is_compacting;
+    bool is_cramped;   // the compaction needs all the space that the disk has left
+    uint64_t retry_at; // of a compaction that failed; 0 after one that did not
+    int64_t allowance; // what may still be appended before writers wait for the compaction
+    _Atomic bool holds_writers;
+    pthread_cond_t compacted;
+};
+
+// commit.c
+extern const struct monitor_type syncer_type;
+cache_committer commit_change;
+// Syncs a log, which is the current one or the one before. The caller holds `syncing`.
+bool commit_sync(struct journal *journal, const struct tail *tail);
+// For these three the caller holds `lock`.
+bool commit_append(struct journal *journal, const struct encoded *record);
+// Makes room for `size` bytes beside the reserve.
+bool commit_make_room(struct journal *journal, size_t size);
+void commit_schedule_sync(struct journal *journal);
+
+// compaction.c
+extern const struct monitor_type compactor_type;
+cache_handler compaction_hold_writer;
+// Starts one if it is time to. True if one is wanted, now or later. The caller holds `lock`.
+bool compaction_consider(struct journal *journal);
+// Drops the one in progress, whose monitor has been stopped.
+void compaction_abandon(struct journal *journal);
