@@ -1,3 +1,4 @@
+TESTS += tests/deploy/haproxy.sh
 PACKAGES_test += haproxy
 
 # These two build a minimal system from this machine's apt mirror, which takes root.
