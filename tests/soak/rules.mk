@@ -1,0 +1,26 @@
+# Long runs against the real binary, which print what they measure beside its target.
+# `make soak` runs them all; another suite adds its own with `soak: soak-name`.
+SOAK_SECONDS ?= 600
+SOAKS := container connections mixed
+SOAK_GOALS := $(addprefix soak-,$(SOAKS)) soak-sanitized
+SOAK_PROGRAMS := $(addprefix $(BUILD)/tests/soak/,$(SOAKS))
+$(foreach goal,soak $(SOAK_GOALS),$(eval PACKAGES_$(goal) += $$(PACKAGES_test)))
+
+$(BUILD)/tests/soak/container: $(BUILD)/tests/soak/cgroup.o
+$(BUILD)/tests/soak/mixed: $(BUILD)/tests/soak/mixed_clients.o
+$(SOAK_PROGRAMS): %: %.o $(BUILD)/tests/soak/figure.o $(BUILD)/support.a
+	$(CC) $(ALL_CFLAGS) -fno-lto $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+		$(SUPPORT_LIBS)
+
+.PHONY: soak $(SOAK_GOALS)
+soak: $(SOAK_GOALS)
+
+# The lock keeps them from disturbing each other's figures under -j.
+soak_run = LAPSE_BINARY=$(abspath $(1)) SOAK_SECONDS=$(SOAK_SECONDS) flock $(BUILD)/soak.lock
+
+$(addprefix soak-,$(SOAKS)): soak-%: $(BUILD)/tests/soak/% $(BUILD)/lapse
+	$(call soak_run,$(BUILD)/lapse) $<
+
+soak-sanitized: $(BUILD)/tests/soak/mixed
+	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all
+	$(call soak_run,$(BUILD)/sanitized/lapse) $< --ignore-memory
