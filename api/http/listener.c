@@ -30,7 +30,7 @@ static void remove_stale_socket(const struct address *address)
 }
 
 // Accepted sockets inherit the options. Writes back the port that was chosen.
-static int open_socket(struct address *address)
+static int open_socket(struct address *address, uint64_t receive_buffer)
 {
     int family = address->any.sa_family;
     int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -42,6 +42,8 @@ static int open_socket(struct address *address)
         set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
         set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES_MAX);
+        if (receive_buffer) // the kernel doubles what it is given
+            set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)MIN(receive_buffer / 2, GIB));
     }
     if (family == AF_INET6)
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
@@ -64,7 +66,7 @@ bool listeners_open(struct server *server)
         bool had_any_port = address->is_alternative && *address_port(address) == 0;
         if (address->is_alternative)
             *address_port(address) = *address_port(&listener[-1].address);
-        listener->watch.fd = open_socket(address);
+        listener->watch.fd = open_socket(address, server->config->receive_buffer);
         if (listener->watch.fd >= 0) {
             server->listener_count++;
             continue;

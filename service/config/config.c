@@ -8,12 +8,12 @@
 
 #include "service/base/log.h"
 
-// A container's limit is shared out as follows. Connections get 15%, at an average of
+// A container's limit is shared out as follows. Connections get 20%, at an average of
 // CONNECTION_BYTES each with their socket buffers, and the program itself gets BASE_BYTES. The rest
-// is 1.5 times --max-memory: 1.15 for entries with fragmentation, 0.25 for the overload budget and
-// 0.1 for events.
-#define CONNECTIONS_PERCENT 15
-#define CONNECTION_BYTES (64 * KIB)
+// is one largest value and 1.5 times --max-memory: 1.15 for entries with fragmentation, 0.25 for
+// the overload budget and 0.1 for events.
+#define CONNECTIONS_PERCENT 20
+#define CONNECTION_BYTES (128 * KIB)
 #define BASE_BYTES (16 * MIB)
 
 #define DEFAULT_MAX_CONNECTIONS 10000
@@ -54,7 +54,9 @@ static uint64_t default_max_memory(const struct machine *machine)
     if (!container)
         return machine->memory_bytes / 4;
     uint64_t shared = container / 100 * (100 - CONNECTIONS_PERCENT);
-    return MAX(shared - MIN(shared, BASE_BYTES), 2 * MIB) / 3 * 2;
+    shared -= MIN(shared, BASE_BYTES);
+    uint64_t largest_value = MIN(shared / 7, DEFAULT_MAX_VALUE); // a quarter of the result
+    return MAX((shared - largest_value) / 3 * 2, container / 5);
 }
 
 // Sets an option that may take at most one part in `parts` of --max-memory.
@@ -87,6 +89,10 @@ static bool limit_connections(struct config *config, const struct machine *machi
         config->max_connections = MIN(DEFAULT_MAX_CONNECTIONS, container ? MAX(fitting, 16) : most);
     }
     config->max_connections = MIN(config->max_connections, most);
+    // The kernel would grow it to megabytes, which an upload that waits for room then fills.
+    if (container)
+        config->receive_buffer =
+            MAX(container / 100 * CONNECTIONS_PERCENT / config->max_connections, CONNECTION_BYTES);
     return true;
 }
 

@@ -20,6 +20,7 @@ struct config {
     uint64_t policy;       // enum cache_policy
     uint64_t default_ttl_ms, timeout_ms;
     uint64_t max_connections;
+    uint64_t receive_buffer;         // for each socket; 0 leaves it to the kernel
     struct buffer token, read_token; // empty for none
     bool no_auth;
     struct origins {
