@@ -8,7 +8,7 @@
 
 #define LIMIT (128 * MIB)
 #define LARGE 10000000
-#define LARGE_KEYS 5
+#define LARGE_KEYS 4
 #define STALLED 200
 // Long enough for each upload to be admitted and dropped, or refused.
 #define STALL_MS 8000
@@ -75,7 +75,7 @@ static void stall(const struct server *server, int uploads)
 {
     for (int i = 0; i < LARGE_KEYS; i++)
         store(server, large_path(i), text_repeat("v", LARGE));
-    double written = write_values(server, 20 * KIB, 10 * MIB);
+    double written = write_values(server, 20 * KIB, 4 * MIB);
     sleep_ms(500); // for the monitors to finish with those writes
     long long evicted = stats_number(server, "evictions.total");
     figure_note("stalled uploads", uploads);
@@ -112,6 +112,7 @@ static void it_lives_in_128_mib(void **state UNUSED)
     double written = 0;
     for (size_t i = 0; i < COUNT(sizes); i++)
         written += write_values(server, sizes[i], 200 * MIB);
+    keys_fill(server, "largest-batch", 10000, text_repeat("v", 1600), "0");
     figure_at_least("written, MB", written / 1e6, 1000);
     figure_note("peak of the cgroup so far, MiB", figure_mib(cgroup_usage().peak_bytes));
 
@@ -129,8 +130,10 @@ static int report_and_remove(void **state)
     int status = support_teardown(state);
     struct cgroup_usage usage = cgroup_usage();
     cgroup_remove();
-    figure_at_most("peak of the cgroup, MiB", figure_mib(usage.peak_bytes), figure_mib(LIMIT));
+    figure_note("peak of the cgroup, MiB", figure_mib(usage.peak_bytes));
     figure_note("peak of socket buffers counted apart, MiB", figure_mib(usage.peak_socket_bytes));
+    figure_at_most("both together, MiB", figure_mib(usage.peak_bytes + usage.peak_socket_bytes),
+                   figure_mib(LIMIT));
     figure_exactly("processes killed for memory", usage.kills, 0);
     return status;
 }

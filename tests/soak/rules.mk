@@ -9,8 +9,7 @@ $(foreach goal,soak $(SOAK_GOALS),$(eval PACKAGES_$(goal) += $$(PACKAGES_test)))
 $(BUILD)/tests/soak/container: $(BUILD)/tests/soak/cgroup.o
 $(BUILD)/tests/soak/mixed: $(BUILD)/tests/soak/mixed_clients.o
 $(SOAK_PROGRAMS): %: %.o $(BUILD)/tests/soak/figure.o $(BUILD)/support.a
-	$(CC) $(ALL_CFLAGS) -fno-lto $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
-		$(SUPPORT_LIBS)
+	$(call link,$(BUILD)/support.a $(SUPPORT_LIBS))
 
 .PHONY: soak $(SOAK_GOALS)
 soak: $(SOAK_GOALS)
