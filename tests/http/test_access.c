@@ -40,15 +40,22 @@ static const char *example_path(const char *method, const char *pattern)
     return text("%.*s%s%s", (int)(open - pattern), pattern, name, strchr(open, '}') + 1);
 }
 
+static const char *example_body(const char *method, const char *pattern)
+{
+    if (strcmp(pattern, "/batch/put") == 0)
+        return "{\"entries\":[{\"key\":\"a\",\"value\":\"new\"}]}";
+    if (strstr(pattern, "/batch/"))
+        return "{\"keys\":[\"a\"]}";
+    bool stores = strcmp(method, "PUT") == 0 || strcmp(method, "POST") == 0;
+    return stores && strstr(pattern, "{key}") ? "new" : "";
+}
+
 // Each request is valid, so one that is let in succeeds.
 static void try_route(const struct server *server, const char *method, const char *pattern,
                       const char *authorization, enum right held)
 {
     const char *path = example_path(method, pattern);
-    const char *body = strcmp(pattern, "/batch/put") == 0
-                           ? "{\"entries\":[{\"key\":\"a\",\"value\":\"new\"}]}"
-                       : *method == 'P' ? "{\"keys\":[\"a\"]}"
-                                        : "";
+    const char *body = example_body(method, pattern);
     keys_store(server, "/keys/a", "old");
     assert_status(POST(server, "/monitors/ttl/start"), 200);
     int socket = raw_open(server, text("%s %s HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: "
