@@ -25,7 +25,9 @@ export const clock = (unixMs) => timeOfDay.format(unixMs);
 
 /** @param {number} ms */
 export const latency = (ms) =>
-  ms < 1000 ? `${Number(ms.toFixed(ms < 10 ? 2 : 0))} ms` : `${rounded.format(ms / 1000)} s`;
+  ms < 1000
+    ? `${Number(ms.toFixed(ms < 1 ? 2 : ms < 10 ? 1 : 0))} ms`
+    : `${rounded.format(ms / 1000)} s`;
 
 /**
  * @param {number} number

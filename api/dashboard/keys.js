@@ -18,6 +18,7 @@ const REST_FACTOR = 20;
 const ENDING_MS = 10_000;
 
 const search = byId('prefix', HTMLInputElement);
+const viewport = byId('key-scroll', HTMLElement);
 const table = byId('keys', HTMLElement);
 const body = byId('key-rows', HTMLElement);
 const status = byId('keys-status', HTMLElement);
@@ -120,6 +121,15 @@ async function refresh() {
   refreshIn(rest);
 }
 
+function tickRowsInView() {
+  const top = viewport.scrollTop;
+  const bottom = top + viewport.clientHeight;
+  const inView = [...rows.values()].filter(
+    ({ node }) => node.offsetTop + node.offsetHeight > top && node.offsetTop < bottom,
+  );
+  for (const row of inView) row.tick();
+}
+
 /** @param {KeyboardEvent} event */
 function focusSearchOnSlash(event) {
   if (event.key !== '/' || document.querySelector('dialog[open], input:focus')) return;
@@ -150,7 +160,7 @@ export function startKeys() {
   });
   document.addEventListener('keydown', focusSearchOnSlash);
   body.addEventListener('keydown', moveByArrows);
-  setInterval(() => rows.forEach((row) => row.tick()), TICK_MS);
+  setInterval(tickRowsInView, TICK_MS);
   startInspector(() => refreshIn(0));
   startWrites(search, () => refreshIn(0));
   refresh();

@@ -36,7 +36,7 @@ function addGauge(title, formatAmount) {
     const share = limit ? used / limit : 0;
     setText(corner, limit ? format.percent(share) : '');
     setText(figure, formatAmount(used));
-    setText(against, limit ? `of ${formatAmount(limit)}` : 'limited by memory');
+    setText(against, limit ? `of ${formatAmount(limit)}` : 'with no limit');
     setText(footnote, note);
     fillMeter(meter, share);
     meter.dataset.tone = share < NEARLY_FULL ? 'blue' : 'amber';
@@ -54,7 +54,7 @@ function addMonitor(title, name, verb) {
   const figure = element('b');
   const runs = element('small');
   const toggle = element('button');
-  const run = element('button', {}, 'Run now');
+  const run = element('button', {}, 'Run');
   addTile(
     title,
     state,
@@ -69,7 +69,7 @@ function addMonitor(title, name, verb) {
     state.dataset.tone = running ? 'green' : 'red';
     setText(state, running ? 'Running' : 'Stopped');
     setText(toggle, running ? 'Stop' : 'Start');
-    setText(runs, format.plural(monitor.runs, 'run'));
+    setText(runs, `${format.brief(monitor.runs)} ${monitor.runs === 1 ? 'run' : 'runs'}`);
   }
 
   onAction(toggle, async () => show(await controlMonitor(name, running ? 'stop' : 'start')));

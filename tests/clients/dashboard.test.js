@@ -58,7 +58,7 @@ test('the gauges show the limits, and the buttons drive the monitors', async (t)
   await shows(region(page, 'Entries'), /110\s*of 100/);
 
   const capacity = region(page, 'Capacity monitor');
-  await button(capacity, 'Run now').click();
+  await button(capacity, 'Run').click();
   await shows(page.locator('#toast'), /removed 20 entries/);
   await shows(page.locator('#feed li').first(), /evicted\s+k\d+/);
   await button(capacity, 'Start').click();
