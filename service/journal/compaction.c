@@ -148,7 +148,8 @@ static void note_failure(struct journal *journal, int error)
 
 static void let_writers_go(struct journal *journal)
 {
-    journal->is_compacting = journal->is_cramped = journal->holds_writers = false;
+    journal->is_compacting = journal->is_cramped = false;
+    journal->holds_writers = false;
     pthread_cond_broadcast(&journal->compacted);
 }
 

@@ -23,9 +23,9 @@ static size_t read_file(struct text bytes, enum read_status *status)
     struct cache *cache = cache_create(&(struct cache_options){.max_memory = MAX_MEMORY});
     struct replay replay;
     replay_begin(&replay, cache, MAX_MEMORY);
-    struct text file = {
-        memcpy(fuzz_keep(malloc(bytes.length + !bytes.length)), bytes.data, bytes.length),
-        bytes.length};
+    CHECK(bytes.data);
+    char *exact = fuzz_keep(malloc(MAX(bytes.length, 1))); // so that a read past the end is caught
+    struct text file = {memcpy(exact, bytes.data, bytes.length), bytes.length};
     struct reader reader;
     struct record record;
     do {
@@ -88,6 +88,7 @@ static void spoil_a_log(struct text input)
         struct record record = take_record(&input);
         append_record(&file, &record);
     }
+    CHECK(file.data && file.length);
     enum read_status status;
     CHECK(read_file(buffer_text(&file), &status) == file.length && status != READ_DAMAGED);
     place %= file.length;

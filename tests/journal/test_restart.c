@@ -93,10 +93,12 @@ static void a_subscriber_hears_each_expiry_once_across_a_restart(void **state UN
             continue;
         }
         CHECK(message, "only %d of %d expiries were heard", count, TIMERS);
+        id = message->id;
+        if (!*message->event)
+            continue; // a heartbeat
         assert_string_equal(message->event, "expired");
         assert_string_equal(json_string(message->json, "value"), "rang");
         assert_in_range(++heard[strtol(json_string(message->json, "key"), NULL, 10)], 1, EACH);
-        id = message->id;
         count++;
     }
     assert_int_equal(stats_number(server, "size"), 0);
