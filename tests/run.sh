@@ -32,7 +32,7 @@ run_program() {
     fi
 }
 
-trap 'jobs -p | xargs -r kill; exit 130' INT TERM
+trap 'kill $(jobs -pr); exit 130' INT TERM
 touch "$results/counts"
 running=0
 for program in "$@"; do

@@ -10,8 +10,10 @@ failures=0
 
 # Ends the background jobs and gives the verdict.
 finish() {
-    local status=$?
-    jobs -pr | xargs -r kill
+    local status=$? job
+    for job in $(jobs -pr); do
+        kill "$job"
+    done
     wait
     rm -rf --one-file-system "$work"
     echo "1..$checks"
