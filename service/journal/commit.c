@@ -9,8 +9,6 @@
 #define SYNC_DELAY_MS 500
 // A flood is synced sooner, to keep syncs short and dirty pages few.
 #define UNSYNCED_MAX (8 * MIB)
-#define RESERVE_MIN (256 * KIB)
-#define RESERVE_MAX (16 * MIB)
 
 void commit_schedule_sync(struct journal *journal)
 {

@@ -1,8 +1,7 @@
 // A compaction starts a new log, writes a snapshot beside it, then removes the older files.
 //
-// With L bytes in the cache, it starts when the files hold 1.5 L + SLACK. The snapshot adds at most
-// 1.25 L, and writers may add 0.25 L + ALLOWANCE before they have to wait. With the reserve for
-// deletes, that keeps the directory within 3 L + 64 MiB.
+// With L bytes in the cache, it starts when the files hold 1.5 L + SLACK. The directory is to stay
+// within 3 L + 64 MiB, so writers may add what the snapshot leaves of that, and then have to wait.
 #include <errno.h>
 
 #include "service/base/clock.h"
@@ -11,24 +10,36 @@
 #include "service/journal/state.h"
 
 #define SLACK (16 * MIB)
-#define ALLOWANCE (20 * MIB)
+// The 64 MiB, less a margin for growth steps and for writes in flight.
+#define HEADROOM (60 * MIB)
+// The most by which an entry's record can exceed its memory.
+#define RECORD_EXCESS 16
 // What two new files may take beyond their contents.
 #define FILE_OVERHEAD (32 * KIB)
 #define RETRY_MS 1000
+
+// When the cache has just shrunk the files are over the bound already, and waiting would not help.
+static uint64_t allowance_for(const struct journal *journal, struct cache_usage live)
+{
+    uint64_t bound = 3 * (uint64_t)live.bytes + HEADROOM;
+    uint64_t taken = journal->older_bytes + journal->tail.end + journal->reserve + live.bytes +
+                     live.size * RECORD_EXCESS;
+    return bound > taken + SLACK ? bound - taken : SLACK;
+}
 
 // On a disk that is nearly full it starts sooner, while there is still room for a snapshot.
 bool compaction_consider(struct journal *journal)
 {
     if (journal->is_compacting)
         return true;
-    uint64_t live = cache_usage(journal->cache).bytes;
+    struct cache_usage live = cache_usage(journal->cache);
     uint64_t free_bytes = directory_free_bytes(journal->directory);
-    uint64_t most = live + live / 2 + MIN(SLACK, FILE_OVERHEAD + free_bytes / 2);
+    uint64_t most = live.bytes + live.bytes / 2 + MIN(SLACK, FILE_OVERHEAD + free_bytes / 2);
     bool is_wanted = journal->older_bytes + journal->tail.end > most ||
                      journal->unsafe_generation || (journal->lacks_expiries && !journal->is_full);
     if (is_wanted && clock_now_ms() >= journal->retry_at) {
         journal->is_compacting = true;
-        journal->allowance = (int64_t)MIN(live / 4 + ALLOWANCE, free_bytes / 4);
+        journal->allowance = (int64_t)MIN(allowance_for(journal, live), free_bytes / 4);
         monitor_wake(journal->compactor);
     }
     return is_wanted;

@@ -36,6 +36,7 @@ struct journal *journal_open(struct cache *cache, const struct journal_options *
         .snapshot = {.cache = cache, .directory = directory},
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
         .tail = {.fd = -1},
+        .reserve = RESERVE_MIN,
         .sync_due = CLOCK_NEVER,
         .compacted = PTHREAD_COND_INITIALIZER,
     };

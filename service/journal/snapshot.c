@@ -1,5 +1,7 @@
 #include "service/journal/snapshot.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -11,7 +13,7 @@
 
 #define BUFFER_BYTES (128 * KIB)
 #define BATCH_ENTRIES 64
-// No more than this waits for the disk, so neither the log's syncs nor a container's memory suffer.
+// Little more than this waits for the disk, for the sake of the log's syncs and of dirty memory.
 #define FLUSH_BYTES (4 * MIB)
 
 // Entries are only picked up under the shard's lock, and are written outside it.
@@ -100,7 +102,9 @@ bool snapshot_step(struct snapshot *snapshot)
     if (snapshot->size < snapshot->flushed + FLUSH_BYTES)
         return true;
     snapshot->flushed = snapshot->size;
-    return fdatasync(fileno(snapshot->file)) == 0;
+    // Waits for the last lump and starts on this one, so that the disk works while the walk does.
+    unsigned how = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE;
+    return sync_file_range(fileno(snapshot->file), 0, 0, how) == 0 || errno == ENOSYS;
 }
 
 bool snapshot_publish(struct snapshot *snapshot)

@@ -14,6 +14,9 @@
 
 // How much more than it needs the log takes from the disk when it grows.
 #define GROWTH_STEP (256 * KIB)
+// The room for deletes grows with the cache, between these.
+#define RESERVE_MIN (256 * KIB)
+#define RESERVE_MAX (16 * MIB)
 
 struct journal {
     struct journal_options options;

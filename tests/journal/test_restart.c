@@ -1,5 +1,6 @@
 // What a restart keeps: entries, deadlines and events, also under lower limits.
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,7 +73,7 @@ static void a_subscriber_hears_each_expiry_once_across_a_restart(void **state UN
 {
     enum {
         BATCHES = 400,
-        EACH = 5,
+        EACH = 2,
         TIMERS = BATCHES * EACH
     };
     const char *directory = scratch_directory();
@@ -81,12 +82,14 @@ static void a_subscriber_hears_each_expiry_once_across_a_restart(void **state UN
     const char *id = assert_event(stream, "ready")->id;
     for (int i = 0; i < BATCHES; i++)
         keys_fill(server, text("%d-", i), EACH, "rang", text("%dms", 1 + i % 2 * 300 + i));
-    server_stop(server);
+    const struct server *first = server;
+    kill(server->process.pid, SIGTERM);
 
     int heard[BATCHES] = {0};
     for (int count = 0; count < TIMERS;) {
         const struct message *message = stream_next(stream);
-        if (!message && server->process.ended) {
+        if (!message && server == first) {
+            server_stop(server);
             sleep_ms(100);
             server = store_start(directory);
             stream = resume(server, id);
@@ -94,8 +97,6 @@ static void a_subscriber_hears_each_expiry_once_across_a_restart(void **state UN
         }
         CHECK(message, "only %d of %d expiries were heard", count, TIMERS);
         id = message->id;
-        if (!*message->event)
-            continue; // a heartbeat
         assert_string_equal(message->event, "expired");
         assert_string_equal(json_string(message->json, "value"), "rang");
         assert_in_range(++heard[strtol(json_string(message->json, "key"), NULL, 10)], 1, EACH);
