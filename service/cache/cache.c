@@ -163,3 +163,17 @@ void cache_set_phase(struct cache *cache, enum cache_phase phase)
         pthread_mutex_unlock(&shard->lock);
     }
 }
+
+void cache_expect(struct cache *cache, size_t entries)
+{
+    // A wrong guess may take half the headroom, so that it evicts nothing.
+    size_t most = cache->options.max_memory / REPLAY_HEADROOM_PARTS / 2 / sizeof(slot_id);
+    size_t each = MIN(MIN(entries, most) / cache->shard_count, SLOT_ID_MAX);
+    for (unsigned i = 0; i < cache->shard_count; i++) {
+        struct hold hold;
+        hold_begin(&hold, cache, i);
+        table_expect(&hold.shard->entries, (uint32_t)each);
+        hold.changed = true;
+        hold_end(&hold);
+    }
+}

@@ -224,3 +224,6 @@ enum cache_phase {
 
 // Any thread may be inside. On return, all that began in the phase before has ended.
 void cache_set_phase(struct cache *cache, enum cache_phase phase);
+// During a replay: roughly how many entries will come, which spares rehashing them as the index
+// grows. 0 ends that, and frees what a wrong guess took.
+void cache_expect(struct cache *cache, size_t entries);

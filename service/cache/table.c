@@ -89,7 +89,7 @@ bool table_reserve(struct table *table, bool slot, bool deadline)
 {
     size_t count = (size_t)table->count + slot;
     return count <= SLOT_ID_MAX && paged_reserve(&table->slots, count * sizeof(struct slot)) &&
-           paged_reserve(&table->buckets, count * sizeof(slot_id)) &&
+           paged_reserve(&table->buckets, MAX(count, table->expected) * sizeof(slot_id)) &&
            paged_reserve(&table->heap.ids, (table->heap.count + deadline) * sizeof(slot_id));
 }
 
@@ -105,7 +105,7 @@ void table_trim(struct table *table, size_t slack)
 slot_id table_insert(struct table *table, struct entry *entry, uint64_t hash)
 {
     slot_id id = ++table->count;
-    if (table->bucket_count < table->count)
+    while (table->bucket_count < MAX(table->count, table->expected))
         add_bucket(table);
     *table_slot(table, id) = (struct slot){.entry = entry, .hash_tag = tag_of(hash)};
     push(table, bucket_of(table, hash), id);
@@ -122,8 +122,16 @@ bool table_remove(struct table *table, slot_id id)
         *table_slot(table, id) = *table_slot(table, last);
         heap_renumber(&table->heap, &table->slots, id);
     }
-    while (table->bucket_count > 2 * table->count)
+    while (table->bucket_count > MAX(2 * table->count, table->expected))
         drop_bucket(table);
     table_trim(table, PAGED_PAGE / 2);
     return id != last;
+}
+
+void table_expect(struct table *table, uint32_t count)
+{
+    table->expected = count;
+    while (table->bucket_count > MAX(table->count, count))
+        drop_bucket(table);
+    table_trim(table, 0);
 }

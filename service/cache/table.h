@@ -5,6 +5,7 @@
 // into the gap. A slot thus only ever moves down, which is what lets a walk from the top miss none.
 #pragma once
 
+#include "service/base/macros.h"
 #include "service/cache/heap.h"
 
 // Drawn at start, so that clients cannot choose keys that collide.
@@ -16,6 +17,7 @@ struct hash_secret {
 struct table {
     struct paged slots, buckets;
     uint32_t count, bucket_count;
+    uint32_t expected; // it has this many buckets from its first slot on
     struct heap heap;
     const struct hash_secret *secret;
 };
@@ -31,6 +33,8 @@ void table_trim(struct table *table, size_t slack);
 slot_id table_insert(struct table *table, struct entry *entry, uint64_t hash);
 // True when another slot now has the number `id`. The entry is left to the caller.
 bool table_remove(struct table *table, slot_id id);
+// Sets `expected`, and gives up the buckets that neither it nor the slots call for.
+void table_expect(struct table *table, uint32_t count);
 
 static inline struct slot *table_slot(const struct table *table, slot_id id)
 {

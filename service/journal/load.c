@@ -20,12 +20,13 @@ struct load {
     int directory;
     uint64_t newest[2];
     struct replay replay;
-    bool is_cancelled;
+    bool has_guessed, is_cancelled;
 
     // The file in hand.
     struct file_id id;
     struct reader reader;
-    struct record record;
+    struct record records[32];
+    size_t count;
     enum read_status status;
     bool is_closed; // its end record has been read
 };
@@ -57,17 +58,35 @@ static void read_header(void *context)
         load->status = READ_DAMAGED;
 }
 
-static void read_record(void *context)
+static void read_records(void *context)
 {
     struct load *load = context;
-    load->status = reader_next(&load->reader, &load->record);
-    if (load->is_closed && load->status != READ_FINISHED)
-        load->status = READ_DAMAGED;
+    size_t until = load->reader.position + STRIDE;
+    for (load->count = 0; load->count < COUNT_OF(load->records) && load->reader.position < until;) {
+        struct record *record = &load->records[load->count];
+        load->status = reader_next(&load->reader, record);
+        if (load->is_closed && load->status != READ_FINISHED)
+            load->status = READ_DAMAGED;
+        if (load->status != READ_OK)
+            return;
+        load->is_closed = record->kind == RECORD_END;
+        load->count += !load->is_closed;
+    }
 }
 
 static void let_pages_go(const struct load *load)
 {
     madvise((void *)load->reader.file.data, load->reader.file.length, MADV_DONTNEED);
+}
+
+// The first file is taken to go on as it begins.
+static void guess_entries(struct load *load)
+{
+    if (load->has_guessed || !load->count)
+        return;
+    load->has_guessed = true;
+    size_t record_bytes = load->reader.position / load->count;
+    cache_expect(load->replay.cache, load->reader.written / record_bytes);
 }
 
 static bool apply_records(struct load *load)
@@ -80,13 +99,12 @@ static bool apply_records(struct load *load)
             if (load->is_cancelled)
                 return false;
         }
-        if (!guard_run(read_record, load))
+        if (!guard_run(read_records, load))
             return refuse(load, strerror(errno));
-        if (load->status != READ_OK)
-            break;
-        load->is_closed = load->record.kind == RECORD_END;
-        if (!load->is_closed && !replay_apply(&load->replay, &load->record))
-            return refuse(load, "out of memory");
+        guess_entries(load);
+        for (size_t i = 0; i < load->count; i++)
+            if (!replay_apply(&load->replay, &load->records[i]))
+                return refuse(load, "out of memory");
     }
     return true;
 }
@@ -158,7 +176,7 @@ static bool read_files(struct load *load, struct loaded *loaded)
     }
     // A copy may have caught the end record and not the next log. Then this one goes on.
     if (load->is_closed)
-        loaded->end -= record_size(&load->record);
+        loaded->end -= RECORD_SIZE_MIN;
     loaded->is_torn = load->status == READ_TORN || load->is_closed || loaded->last < newest_log;
     return check_later_logs(load, loaded->last);
 }

@@ -112,6 +112,7 @@ bool replay_again(struct replay *replay)
 
 void replay_end(struct replay *replay)
 {
+    cache_expect(replay->cache, 0);
     cache_set_phase(replay->cache, CACHE_SERVING);
     cache_set_committer(replay->cache, NULL, NULL);
     free(replay->missed);
