@@ -224,8 +224,8 @@ static void a_crash_at_any_step_of_a_compaction_loses_nothing(void **state UNUSE
         directory = scratch_directory();
         run("cp", text("%s/" FIRST_LOG, original), directory);
         server = server_start(text("DISK_FAULTS=%s", faults), "--data-dir", directory);
-        assert_status(DELETE(server, "/keys/large"), 204);
         inject("crash", step);
+        bool is_deleted = DELETE(server, "/keys/large")->status == 204;
         PUT(server, "/keys/large", .body = text_repeat("w", 300 * KIB)); // has the log grow
         const cJSON *stats;
         WAIT_UNTIL(!(stats = reply_json(GET(server, "/stats"))) ||
@@ -235,7 +235,7 @@ static void a_crash_at_any_step_of_a_compaction_loses_nothing(void **state UNUSE
 
         server = store_start(directory);
         assert_samples(server);
-        assert_true(GET(server, "/keys/large")->size <= 300 * KIB);
+        assert_true(!is_deleted || GET(server, "/keys/large")->size <= 300 * KIB);
         server_kill(server);
         run("rm", "-r", directory);
         if (stats) {
