@@ -31,6 +31,15 @@ static bool accept_body(struct request *request, const struct batch_body *body, 
     return is_valid || reply_problem(request, body->problem, "%s", body->detail);
 }
 
+// For going through the keys in order.
+static struct text next_key(const struct request *request, const struct batch_body *body,
+                            size_t index)
+{
+    if (index % CACHE_PREFETCH_MAX == 0)
+        cache_prefetch(call_of(request)->api->cache, body->keys + index, body->count - index);
+    return body->keys[index];
+}
+
 static void release_items(struct request *request)
 {
     struct call *call = call_of(request);
@@ -102,7 +111,7 @@ static bool find_items(struct request *request, const struct batch_body *body)
         return reply_out_of_memory(request);
     call->cleanup = release_items;
     while (batch->count < body->count && batch->reply_bytes <= BATCH_BYTES_MAX) {
-        struct text key = body->keys[batch->count];
+        struct text key = next_key(request, body, batch->count);
         struct cache_item *item = &batch->items[batch->count++];
         if (cache_get(call->api->cache, key, item))
             batch->reply_bytes += key.length + entry_value(item->entry).length;
@@ -127,10 +136,11 @@ static void store_entries(struct request *request, const struct batch_body *body
 {
     for (size_t stored = 0; stored < body->count; stored++) {
         const struct batch_entry *each = &body->entries[stored];
+        struct text key = next_key(request, body, stored);
         struct cache_change change = {
             .action = CACHE_STORE,
-            .key = each->key,
-            .entry = entry_create(each->key, each->labels, each->value),
+            .key = key,
+            .entry = entry_create(key, each->labels, each->value),
             .ttl_ms = each->ttl_ms,
             .idle_ms = each->idle_ms,
         };
@@ -160,7 +170,7 @@ static void delete_keys(struct request *request, const struct batch_body *body)
 {
     size_t deleted = 0;
     for (size_t i = 0; i < body->count; i++) {
-        struct cache_change change = {.action = CACHE_DELETE, .key = body->keys[i]};
+        struct cache_change change = {.action = CACHE_DELETE, .key = next_key(request, body, i)};
         struct cache_item item;
         enum cache_status status = cache_apply(call_of(request)->api->cache, &change, &item);
         if (status != CACHE_OK && status != CACHE_NOT_FOUND) {

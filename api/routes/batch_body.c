@@ -61,9 +61,9 @@ static bool refuse_json(struct batch_body *body, struct text json, struct json_e
                   line, error.offset);
 }
 
-// Parses {"<name>":[...]}, and sets aside `item_size` bytes for each item of the array.
-static bool read_list(struct batch_body *body, struct text json, const char *name, size_t item_size,
-                      size_t values_per_item, const cJSON **list)
+// Parses {"<name>":[...]}, and sets aside a key and `extra_size` bytes for each item of the array.
+static bool read_list(struct batch_body *body, struct text json, const char *name,
+                      size_t extra_size, size_t values_per_item, const cJSON **list)
 {
     // Each value may count twice in the arena, and a few are spare for a clearer message.
     json_arena_open(&body->arena, 2 * (BATCH_KEYS_MAX + 8) * values_per_item);
@@ -87,8 +87,13 @@ static bool read_list(struct batch_body *body, struct text json, const char *nam
                       name, name);
     size_t count = (size_t)cJSON_GetArraySize(*list);
     body->count = 0;
-    body->keys = count <= BATCH_KEYS_MAX ? cJSON_malloc(count * item_size + 1) : NULL;
-    return body->keys || refuse_size(body);
+    body->keys = count <= BATCH_KEYS_MAX
+                     ? cJSON_malloc(count * (sizeof *body->keys + extra_size) + 1)
+                     : NULL;
+    if (!body->keys)
+        return refuse_size(body);
+    body->entries = (struct batch_entry *)(body->keys + count);
+    return true;
 }
 
 // The functions below return NULL, or a phrase that completes "... is".
@@ -104,7 +109,7 @@ static const char *read_key(const cJSON *item, struct text *key)
 bool batch_body_read_keys(struct batch_body *body, struct text json)
 {
     const cJSON *list = NULL, *item;
-    if (!read_list(body, json, "keys", sizeof *body->keys, 1, &list))
+    if (!read_list(body, json, "keys", 0, 1, &list))
         return false;
     cJSON_ArrayForEach (item, list) {
         const char *error = read_key(item, &body->keys[body->count]);
@@ -148,13 +153,13 @@ static const char *read_value(const cJSON *item, bool is_base64, struct text *va
     return NULL;
 }
 
-static const char *read_field(const cJSON *const *fields, enum field field,
+static const char *read_field(const cJSON *const *fields, enum field field, struct text *key,
                               struct batch_entry *entry)
 {
     const cJSON *item = fields[field];
     switch (field) {
     case FIELD_KEY:
-        return read_key(item, &entry->key);
+        return read_key(item, key);
     case FIELD_VALUE:
         return read_value(item, fields[FIELD_ENCODING] != NULL, &entry->value);
     case FIELD_TTL:
@@ -205,12 +210,13 @@ static bool read_entry(struct batch_body *body, const cJSON *object, size_t inde
     const cJSON *fields[FIELDS] = {0};
     if (!find_fields(body, object, index, fields))
         return false;
+    struct text *key = &body->keys[body->count];
     struct batch_entry *entry = &body->entries[body->count++];
     *entry = (struct batch_entry){.ttl_ms = fields[FIELD_IDLE] ? 0 : config->default_ttl_ms};
     // From the last, so that a wrong encoding is reported before the value that it garbles.
     for (enum field field = FIELDS; field-- > 0;) {
         const char *error =
-            fields[field] || field <= FIELD_VALUE ? read_field(fields, field, entry) : NULL;
+            fields[field] || field <= FIELD_VALUE ? read_field(fields, field, key, entry) : NULL;
         if (error)
             return refuse(body, PROBLEM_BAD_BATCH, "entries[%zu].%s is %s.", index,
                           field_names[field].data, error);

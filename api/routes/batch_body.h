@@ -11,7 +11,7 @@
 #define BATCH_BYTES_MAX (16 * MIB)
 
 struct batch_entry {
-    struct text key, value;
+    struct text value;
     struct labels labels;
     uint64_t ttl_ms, idle_ms;
 };
@@ -19,10 +19,8 @@ struct batch_entry {
 struct batch_body {
     struct json_arena arena; // holds all that the rest points to
     size_t count;
-    union {
-        struct text *keys;
-        struct batch_entry *entries;
-    };
+    struct text *keys;
+    struct batch_entry *entries; // one for each key, when entries were read
     // When it was refused.
     enum problem problem;
     char detail[384];

@@ -67,6 +67,11 @@ bool cache_get(struct cache *cache, struct text key, struct cache_item *item);
 // Does not count as a hit, a miss, or a use for `idle` and the eviction order.
 bool cache_peek(struct cache *cache, struct text key, struct cache_item *item);
 
+// Speeds up the calls for these keys that are about to follow, and changes nothing. In a large
+// cache a look-up mostly waits for memory, and here the waits of all the keys overlap.
+#define CACHE_PREFETCH_MAX 32
+void cache_prefetch(struct cache *cache, const struct text *keys, size_t count);
+
 // ---- Changing
 
 #define CACHE_KEEP UINT64_MAX

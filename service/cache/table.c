@@ -2,6 +2,11 @@
 
 #include <xxhash.h>
 
+#include "service/base/macros.h"
+
+// The header, the key and a small value. The hardware follows a longer one by itself.
+#define PREFETCHED_ENTRY_LINES 3
+
 uint64_t table_hash(const struct hash_secret *secret, struct text key)
 {
     return XXH3_64bits_withSecret(key.data, key.length, secret->bytes, sizeof secret->bytes);
@@ -83,6 +88,42 @@ slot_id table_find(const struct table *table, struct text key, uint64_t hash)
         id = slot->next_in_bucket;
     }
     return 0;
+}
+
+static void prefetch_around(const struct table *table, const struct slot *slot)
+{
+    for (size_t line = 0; line < PREFETCHED_ENTRY_LINES; line++)
+        __builtin_prefetch((const char *)slot->entry + line * CACHE_LINE);
+    if (slot->newer)
+        __builtin_prefetch(&table_slot(table, slot->newer)->older);
+    if (slot->older)
+        __builtin_prefetch(&table_slot(table, slot->older)->newer);
+}
+
+bool table_prefetch(const struct table *table, uint64_t hash, unsigned depth)
+{
+    if (table->count == 0)
+        return false;
+    const slot_id *bucket = bucket_of(table, hash);
+    if (depth == 0) {
+        __builtin_prefetch(bucket);
+        return true;
+    }
+    for (slot_id id = *bucket; id;) {
+        const struct slot *slot = table_slot(table, id);
+        if (--depth == 0) {
+            // A slot may lie across two lines.
+            __builtin_prefetch(slot);
+            __builtin_prefetch((const char *)(slot + 1) - 1);
+            return true;
+        }
+        if (slot->hash_tag == tag_of(hash)) {
+            prefetch_around(table, slot);
+            break;
+        }
+        id = slot->next_in_bucket;
+    }
+    return false;
 }
 
 bool table_reserve(struct table *table, bool slot, bool deadline)

@@ -24,6 +24,9 @@ struct table {
 
 uint64_t table_hash(const struct hash_secret *secret, struct text key);
 slot_id table_find(const struct table *table, struct text key, uint64_t hash);
+// Starts to fetch what a look-up needs after `depth` steps. False once that is the entry, or
+// nothing.
+bool table_prefetch(const struct table *table, uint64_t hash, unsigned depth);
 
 // Gets the memory for one more slot, one more deadline, or both, so that adding them cannot fail.
 bool table_reserve(struct table *table, bool slot, bool deadline);
