@@ -25,7 +25,7 @@ struct load {
     // The file in hand.
     struct file_id id;
     struct reader reader;
-    struct record records[32];
+    struct record records[CACHE_PREFETCH_MAX];
     size_t count;
     enum read_status status;
     bool is_closed; // its end record has been read
@@ -102,6 +102,10 @@ static bool apply_records(struct load *load)
         if (!guard_run(read_records, load))
             return refuse(load, strerror(errno));
         guess_entries(load);
+        struct text keys[COUNT_OF(load->records)];
+        for (size_t i = 0; i < load->count; i++)
+            keys[i] = load->records[i].key;
+        cache_prefetch(load->replay.cache, keys, load->count);
         for (size_t i = 0; i < load->count; i++)
             if (!replay_apply(&load->replay, &load->records[i]))
                 return refuse(load, "out of memory");
