@@ -36,7 +36,9 @@ bool commit_make_room(struct journal *journal, size_t size)
     if (journal->is_cramped)
         return false;
     journal->reserve = MIN(RESERVE_MIN + cache_usage(journal->cache).bytes / 4, RESERVE_MAX);
-    bool has_room = tail_allocate(tail, size + journal->reserve + GROWTH_STEP);
+    // Recovering takes more than it took to fail, or a disk at the line would flap between the two.
+    uint64_t step = journal->is_full ? 2 * GROWTH_STEP : GROWTH_STEP;
+    bool has_room = tail_allocate(tail, size + journal->reserve + step);
     if (!has_room)
         note_failure(journal, "extend");
     else if (journal->is_full)
