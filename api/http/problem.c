@@ -2,7 +2,6 @@
 #include <microhttpd.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistr.h>
 
 #include "api/http/request.h"
 #include "api/json/writer.h"
@@ -51,9 +50,8 @@ bool reply_problem(struct request *request, enum problem problem, const char *fo
     vsnprintf(detail, sizeof detail, format, arguments);
     va_end(arguments);
     // It may quote a client's bytes, or have been cut inside a character.
-    const uint8_t *end = (const uint8_t *)strchr(detail, '\0');
-    for (const uint8_t *at = (const uint8_t *)detail; (at = u8_check(at, (size_t)(end - at)));)
-        detail[at - (const uint8_t *)detail] = '?';
+    for (const char *at = detail; (at = text_find_binary(text_of(at)));)
+        detail[at - detail] = '?';
     reply_problem_with(request, problem, detail, NULL, 0);
     return false;
 }

@@ -1,7 +1,6 @@
 #include "api/json/reader.h"
 
 #include <nettle/base64.h>
-#include <unistr.h>
 
 static cJSON *refuse(struct json_error *error, struct text body, const void *at, const char *reason)
 {
@@ -25,12 +24,11 @@ static const char *find_nul_escape(const char *string)
 
 cJSON *json_parse(struct text body, struct json_error *error)
 {
-    const char *nul = memchr(body.data, '\0', body.length);
-    const void *at = nul ? (const void *)nul : u8_check((const uint8_t *)body.data, body.length);
+    const char *at = text_find_binary(body);
     if (at)
         return refuse(error, body, at,
-                      nul ? "holds a NUL byte (if it is UTF-16, save it as UTF-8)"
-                          : "is not UTF-8 (save it as UTF-8, and send binary values as base64)");
+                      !*at ? "holds a NUL byte (if it is UTF-16, save it as UTF-8)"
+                           : "is not UTF-8 (save it as UTF-8, and send binary values as base64)");
     const char *escape = find_nul_escape(body.data);
     if (escape)
         return refuse(error, body, escape,

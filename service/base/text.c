@@ -25,8 +25,17 @@ struct text text_split(struct text *rest, char separator)
     return first;
 }
 
-bool text_is_utf8(struct text text)
+const char *text_find_binary(struct text text)
 {
-    return text.length == 0 || (!memchr(text.data, '\0', text.length) &&
-                                !u8_check((const uint8_t *)text.data, text.length));
+    const char *nul = text.length ? memchr(text.data, '\0', text.length) : NULL;
+    if (nul)
+        text.length = (size_t)(nul - text.data);
+    // The library goes a byte at a time, so the ASCII at the start is passed over first.
+    for (uint64_t word; text.length >= sizeof word; text = text_skip(text, sizeof word)) {
+        memcpy(&word, text.data, sizeof word);
+        if (word & 0x8080808080808080)
+            break;
+    }
+    const uint8_t *invalid = text.length ? u8_check((const uint8_t *)text.data, text.length) : NULL;
+    return invalid ? (const char *)invalid : nul;
 }

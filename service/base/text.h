@@ -53,5 +53,11 @@ struct text text_trim(struct text text);
 // separator it returns everything, and `rest->data` becomes NULL.
 struct text text_split(struct text *rest, char separator);
 
+// The first byte that is NUL or not part of valid UTF-8, or NULL.
+const char *text_find_binary(struct text text);
+
 // UTF-8 with no NUL: what a JSON string can carry to any client.
-bool text_is_utf8(struct text text);
+static inline bool text_is_utf8(struct text text)
+{
+    return !text_find_binary(text);
+}

@@ -30,15 +30,22 @@ static uint32_t earliest_child(const struct heap *heap, const struct paged *slot
     return earliest;
 }
 
-// Moves the hole up or down to where `id` belongs, and fills it.
-static void sift(struct heap *heap, const struct paged *slots, uint32_t hole, slot_id id)
+// These two move a hole towards where `deadline` belongs, and return where it ends up.
+
+static uint32_t sift_up(struct heap *heap, const struct paged *slots, uint32_t hole,
+                        uint64_t deadline)
 {
-    uint64_t deadline = slot_at(slots, id)->deadline;
     while (hole > 0 && deadline_at(heap, slots, (hole - 1) / CHILDREN) > deadline) {
         uint32_t parent = (hole - 1) / CHILDREN;
         place(heap, slots, hole, *slot_id_at(&heap->ids, parent));
         hole = parent;
     }
+    return hole;
+}
+
+static uint32_t sift_down(struct heap *heap, const struct paged *slots, uint32_t hole,
+                          uint64_t deadline)
+{
     while (hole * CHILDREN + 1 < heap->count) {
         uint32_t child = earliest_child(heap, slots, hole * CHILDREN + 1);
         if (deadline_at(heap, slots, child) >= deadline)
@@ -46,21 +53,30 @@ static void sift(struct heap *heap, const struct paged *slots, uint32_t hole, sl
         place(heap, slots, hole, *slot_id_at(&heap->ids, child));
         hole = child;
     }
-    place(heap, slots, hole, id);
+    return hole;
 }
 
+// The deadline that was at the position tells the direction. So renewing a leaf, which three in
+// four slots are, reads nothing but the slot itself.
 void heap_set_deadline(struct heap *heap, const struct paged *slots, slot_id id, uint64_t deadline)
 {
     struct slot *slot = slot_at(slots, id);
-    deadline = MIN(deadline, SLOT_DEADLINE_MAX);
-    if (slot->deadline == deadline)
+    uint64_t before = slot->deadline;
+    slot->deadline = deadline = MIN(deadline, SLOT_DEADLINE_MAX);
+    if (before == deadline)
         return;
-    uint32_t position = slot->deadline ? (uint32_t)slot->heap_position : heap->count++;
-    slot->deadline = deadline;
-    if (deadline)
-        sift(heap, slots, position, id);
-    else if (position != --heap->count)
-        sift(heap, slots, position, *slot_id_at(&heap->ids, heap->count));
+    uint32_t start = before ? (uint32_t)slot->heap_position : heap->count++;
+    bool stays = before && deadline;
+    if (!deadline) {
+        if (start == --heap->count)
+            return;
+        id = *slot_id_at(&heap->ids, heap->count); // the last one fills the gap
+        deadline = slot_at(slots, id)->deadline;
+    }
+    uint32_t end = before && deadline >= before ? sift_down(heap, slots, start, deadline)
+                                                : sift_up(heap, slots, start, deadline);
+    if (!stays || end != start)
+        place(heap, slots, end, id);
 }
 
 void heap_renumber(struct heap *heap, const struct paged *slots, slot_id id)

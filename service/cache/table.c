@@ -90,7 +90,9 @@ slot_id table_find(const struct table *table, struct text key, uint64_t hash)
     return 0;
 }
 
-static void prefetch_around(const struct table *table, const struct slot *slot)
+// GCC takes a function that only prefetches for one with no effect, and drops the call.
+__attribute__((always_inline)) static inline void prefetch_around(const struct table *table,
+                                                                  const struct slot *slot)
 {
     for (size_t line = 0; line < PREFETCHED_ENTRY_LINES; line++)
         __builtin_prefetch((const char *)slot->entry + line * CACHE_LINE);
