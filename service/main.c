@@ -26,13 +26,15 @@ static void wake_lease_waiters(void *context, uint64_t key_hash)
 static size_t memory_beside_cache(void *context)
 {
     const struct api *api = context;
-    return server_usage(api->server).memory_bytes + history_usage(api->history).bytes;
+    struct history_usage events = history_usage(api->history);
+    return server_usage(api->server).memory_bytes + events.bytes +
+           events.readers * STREAM_BLOCK_BYTES;
 }
 
 static struct cache_options limits_of(const struct config *config)
 {
     return (struct cache_options){config->max_memory, config->max_entries,
-                                  (enum cache_policy)config->policy};
+                                  (enum cache_policy)config->policy, config->threads};
 }
 
 static bool create_core(struct api *api)

@@ -9,6 +9,8 @@
 
 // A refused body up to this size is read and discarded, to keep the connection.
 #define DISCARD_MAX (256 * KIB)
+// Requests in one turn of a worker's loop.
+#define BUSY_TURN 4
 #define FIRST_CHUNKED_CAPACITY (4 * KIB)
 
 void request_skip_body(struct request *request, request_step *next)
@@ -135,6 +137,19 @@ static enum MHD_Result end_head(struct connection *connection)
     return queue_reply(connection);
 }
 
+// A busy worker reads all its requests first and then sends the replies in a burst. Clients then
+// sleep less between replies, and waking one costs the sender a third of a request. The daemon
+// calls again, in its next run, a handler that has queued nothing.
+static bool put_off(struct connection *connection)
+{
+    connection->worker->completed++;
+    if (connection->worker->completed_before < BUSY_TURN)
+        return false;
+    connection->exchange.phase = EXCHANGE_PUT_OFF;
+    connection->worker->must_run = true;
+    return true;
+}
+
 enum MHD_Result exchange_handle(void *context, struct MHD_Connection *handle, const char *url,
                                 const char *method, const char *version, const char *upload,
                                 size_t *upload_size, void **request_context)
@@ -160,7 +175,9 @@ enum MHD_Result exchange_handle(void *context, struct MHD_Connection *handle, co
         park_if_asked(connection);
         return MHD_YES;
     }
-    if (exchange->phase == EXCHANGE_BODY) {
+    if (exchange->phase == EXCHANGE_BODY && put_off(connection))
+        return MHD_YES;
+    if (exchange->phase != EXCHANGE_ANSWER) {
         exchange->phase = EXCHANGE_ANSWER;
         finish_body(exchange);
         if (!exchange->request.status)

@@ -2,9 +2,6 @@
 #include "api/http/worker.h"
 #include "service/base/check.h"
 
-// Only a hint: the daemon reads a stream in pieces that fit its pool.
-#define STREAM_BLOCK KIB
-
 void reply_header(struct request *request, const char *name, const char *value)
 {
     struct connection *connection = connection_of(request);
@@ -124,7 +121,10 @@ void reply_stream(struct request *request, const char *content_type, request_ste
     label(request, content_type, "no-store");
     reply_header(request, "X-Accel-Buffering", "no"); // or nginx holds events back
     connection->exchange.stream = more;
-    finish(request, MHD_HTTP_OK,
-           MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
-                                             connection, NULL));
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, connection, NULL);
+    // Closing the connection ends it, since a chunk could be no larger than the connection's pool.
+    if (response)
+        MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
+    finish(request, MHD_HTTP_OK, response);
 }

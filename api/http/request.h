@@ -122,6 +122,9 @@ void reply_problem_with(struct request *request, enum problem problem, const cha
                         const char *member, uint64_t number);
 bool reply_out_of_memory(struct request *request);
 
+// The most that a stream sends in one turn of its worker's loop. Each stream holds a block of it.
+#define STREAM_BLOCK_BYTES (32 * KIB)
+
 // A 200 with no end, which starts with `request->output`. Whenever that has been sent, `more` runs:
 // it appends to it, or waits, or does neither, which ends the stream. Not for HEAD, after which
 // libmicrohttpd 0.9 would send a last chunk.

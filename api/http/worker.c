@@ -172,6 +172,8 @@ void *worker_run(void *argument)
         poll(sources, COUNT_OF(sources), timeout_until(worker, due));
         worker->now = clock_now_ms();
         worker->must_run = false;
+        worker->completed_before = worker->completed ?: worker->completed_before;
+        worker->completed = 0;
         MHD_run(worker->daemon);
         accept_settle(worker);
         due = attend(worker, sources[1].revents != 0);

@@ -13,7 +13,7 @@
 
 // libmicrohttpd clears it on each request and reads uploads in halves of it: a smaller one slows
 // large uploads, a larger one slows small requests. It also bounds the size of a request's head.
-#define CONNECTION_POOL_BYTES (32 * KIB)
+#define CONNECTION_POOL_BYTES (16 * KIB)
 #define REPLY_HEADERS_MAX 16
 // At the connection limit, one that has been idle this long is dropped before a slow transfer is.
 #define IDLE_BEFORE_SLOW_MS 1000
@@ -42,6 +42,8 @@ struct worker {
     int arrivals_writer;
     uint64_t now;  // in milliseconds, as of the start of this turn of the loop
     bool must_run; // the daemon has work that no event will announce
+    // Requests that have arrived in full: in this turn, and in the last one that had any.
+    unsigned completed, completed_before;
     // Sockets that the daemon has been given and has not announced, and how many of them replace
     // another. Version 1.0 announces them only when it next runs.
     size_t unannounced, replacements;
@@ -90,6 +92,7 @@ struct exchange {
         EXCHANGE_NONE,
         EXCHANGE_HEAD,
         EXCHANGE_BODY,
+        EXCHANGE_PUT_OFF, // complete, and to be answered in the next turn
         EXCHANGE_ANSWER,
     } phase;
     request_step *answer; // runs when the request is complete

@@ -6,9 +6,9 @@
 
 #define HEARTBEAT_MS 15000
 #define EVENTS_PER_READ 64
-// One step stops at whichever comes first, so that other clients get their turn. A stream sends one
-// chunk in each turn of its worker's loop, so the step nearly fills the largest chunk there can be.
-#define STEP_BYTES (28 * KIB)
+// One step stops at whichever comes first, so that other clients get their turn. Most events then
+// still fit the block.
+#define STEP_BYTES (STREAM_BLOCK_BYTES - 2 * KIB)
 #define STEP_EVENTS 2048
 #define DEFAULT_CAUSES (1U << CACHE_EXPIRED | 1U << CACHE_EVICTED)
 

@@ -18,6 +18,7 @@ struct cache_options {
     size_t max_memory;  // for entries and their indexes
     size_t max_entries; // 0 for no limit
     enum cache_policy policy;
+    size_t threads; // how many will use it at once; 0 for any number
 };
 
 enum cache_status {

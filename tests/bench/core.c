@@ -74,7 +74,7 @@ int main(int argc, char **argv)
     write_percent = strtoul(argv[4], NULL, 10);
     keys_prepare(&keys);
 
-    cache = cache_create(&(struct cache_options){.max_memory = GIB});
+    cache = cache_create(&(struct cache_options){.max_memory = GIB, .threads = threads});
     if (!cache)
         errx(1, "out of memory");
     for (uint64_t number = 0; number < keys.count; number++) {

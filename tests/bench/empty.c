@@ -8,9 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "service/base/macros.h"
-
-#define POOL_BYTES (32 * KIB)
+#include "api/http/worker.h"
 
 static const char *const headers[][2] = {
     {"Content-Type", "application/octet-stream"},
@@ -55,7 +53,7 @@ int main(int argc, char **argv)
     if (argc != 3) {
         printf("libmicrohttpd %s, epoll on one thread, a %zu KiB pool, no time-outs; one prebuilt "
                "reply with %zu headers (200 to GET, 204 to PUT); uploads discarded\n",
-               MHD_get_version(), POOL_BYTES / KIB, COUNT_OF(headers));
+               MHD_get_version(), CONNECTION_POOL_BYTES / KIB, COUNT_OF(headers));
         return 0;
     }
     struct sockaddr_in address = {.sin_family = AF_INET,
@@ -65,7 +63,7 @@ int main(int argc, char **argv)
     without_body = create_reply(0);
     struct MHD_Daemon *daemon =
         MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, NULL, MHD_OPTION_SOCK_ADDR, &address,
-                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_BYTES,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_POOL_BYTES,
                          MHD_OPTION_CONNECTION_LIMIT, 11000U, MHD_OPTION_END);
     if (!daemon)
         errx(1, "cannot listen on port %s", argv[1]);
