@@ -137,16 +137,20 @@ static enum MHD_Result end_head(struct connection *connection)
     return queue_reply(connection);
 }
 
-// A busy worker reads all its requests first and then sends the replies in a burst. Clients then
-// sleep less between replies, and waking one costs the sender a third of a request. The daemon
-// calls again, in its next run, a handler that has queued nothing.
+// A busy worker reads all its requests before it answers any. Their look-ups then wait for memory
+// together, and the replies leave in a burst, so that fewer of them must wake a sleeping client.
+// The daemon calls a handler that has queued nothing again, in its next run.
 static bool put_off(struct connection *connection)
 {
-    connection->worker->completed++;
-    if (connection->worker->completed_before < BUSY_TURN)
+    struct worker *worker = connection->worker;
+    struct text key = connection->exchange.request.key;
+    worker->completed++;
+    if (worker->completed_before < BUSY_TURN)
         return false;
+    if (key.data)
+        cache_add_upcoming(worker->server->cache, &worker->upcoming, key);
     connection->exchange.phase = EXCHANGE_PUT_OFF;
-    connection->worker->must_run = true;
+    worker->must_run = true;
     return true;
 }
 

@@ -53,6 +53,7 @@ struct request {
     struct text path;             // still percent-encoded, without the query
     struct text headers[HEADERS]; // trimmed; no data when absent
     uint64_t body_length;         // as announced, or BODY_CHUNKED
+    struct text key;              // set by a route that will use one, so that it can be prefetched
     bool is_on_unix_socket;
     unsigned worker;
     uint64_t started_us;

@@ -175,6 +175,7 @@ void *worker_run(void *argument)
         worker->completed_before = worker->completed ?: worker->completed_before;
         worker->completed = 0;
         MHD_run(worker->daemon);
+        cache_fetch_upcoming(worker->server->cache, &worker->upcoming);
         accept_settle(worker);
         due = attend(worker, sources[1].revents != 0);
     }

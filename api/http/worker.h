@@ -44,6 +44,7 @@ struct worker {
     bool must_run; // the daemon has work that no event will announce
     // Requests that have arrived in full: in this turn, and in the last one that had any.
     unsigned completed, completed_before;
+    struct cache_upcoming upcoming; // the keys of those that were put off
     // Sockets that the daemon has been given and has not announced, and how many of them replace
     // another. Version 1.0 announces them only when it next runs.
     size_t unannounced, replacements;

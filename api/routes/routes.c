@@ -101,7 +101,10 @@ static bool read_key(struct request *request, struct call *call)
 {
     const char *error =
         percent_decode(call->name, call->key_bytes, &call->name) ?: key_check(call->name);
-    return !error || reply_problem(request, PROBLEM_BAD_KEY, "The key is %s.", error);
+    if (error)
+        return reply_problem(request, PROBLEM_BAD_KEY, "The key is %s.", error);
+    request->key = call->name;
+    return true;
 }
 
 // Passing over one of these would turn a guarded write into a blind one, or make a key immortal.

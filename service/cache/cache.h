@@ -68,9 +68,19 @@ bool cache_get(struct cache *cache, struct text key, struct cache_item *item);
 // Does not count as a hit, a miss, or a use for `idle` and the eviction order.
 bool cache_peek(struct cache *cache, struct text key, struct cache_item *item);
 
-// Speeds up the calls for these keys that are about to follow, and changes nothing. In a large
-// cache a look-up mostly waits for memory, and here the waits of all the keys overlap.
+// Keys that are about to be used. In a large cache a look-up mostly waits for memory, and fetching
+// for many keys together makes those waits overlap. It changes nothing. Starts as all zeroes.
 #define CACHE_PREFETCH_MAX 32
+struct cache_upcoming {
+    size_t count;
+    uint64_t hashes[CACHE_PREFETCH_MAX];
+};
+
+// Fetches by itself each time that `upcoming` is full.
+void cache_add_upcoming(struct cache *cache, struct cache_upcoming *upcoming, struct text key);
+// Leaves `upcoming` empty.
+void cache_fetch_upcoming(struct cache *cache, struct cache_upcoming *upcoming);
+// Both at once, for as many of the keys as fit.
 void cache_prefetch(struct cache *cache, const struct text *keys, size_t count);
 
 // ---- Changing

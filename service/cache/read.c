@@ -2,8 +2,6 @@
 
 // A restart may then shorten the life of an idle entry by this part of `idle`.
 #define RECORDED_USES_PER_IDLE 10
-// A smaller cache stays in the processor's own.
-#define PREFETCH_MIN_ENTRIES 30000
 
 static void slide(struct hold *hold, slot_id id, struct sliding *sliding)
 {
@@ -64,26 +62,4 @@ bool cache_get(struct cache *cache, struct text key, struct cache_item *item)
 bool cache_peek(struct cache *cache, struct text key, struct cache_item *item)
 {
     return read_key(cache, key, false, item);
-}
-
-void cache_prefetch(struct cache *cache, const struct text *keys, size_t count)
-{
-    if (cache->size < PREFETCH_MIN_ENTRIES)
-        return;
-    uint64_t hashes[CACHE_PREFETCH_MAX];
-    count = MIN(count, CACHE_PREFETCH_MAX);
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = table_hash(&cache->secret, keys[i]);
-    for (unsigned depth = 0; count; depth++) {
-        size_t unfinished = 0;
-        for (size_t i = 0; i < count; i++) {
-            struct shard *shard = &cache->shards[shard_index(cache, hashes[i])];
-            if (pthread_mutex_trylock(&shard->lock) != 0)
-                continue;
-            if (table_prefetch(&shard->entries, hashes[i], depth))
-                hashes[unfinished++] = hashes[i];
-            pthread_mutex_unlock(&shard->lock);
-        }
-        count = unfinished;
-    }
 }
