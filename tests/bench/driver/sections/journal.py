@@ -1,6 +1,8 @@
 """What --data-dir costs."""
 
 import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -32,23 +34,39 @@ def restart_seconds(server: Cache, expected: int) -> float:
     return seconds
 
 
-def compaction_p99_ms(lapse: Lapse, keys: Keys) -> float:
-    """The worst half second until a compaction ends, since nothing says when one begins."""
-    before, give_up = lapse.stats()["journal"]["compactions"], time.monotonic() + 60
-    worst = 0.0
-    with replace(lapse.put(Keys(100, "churn:##"), 32 * KIB), connections=4, rate=2500).meanwhile():
-        while lapse.stats()["journal"]["compactions"] == before or not worst:
-            if time.monotonic() > give_up:
-                raise NoResult("no compaction ended within a minute")
-            worst = max(worst, lapse.put(keys).as_probe().run(0.5).p99_ms)
-    return worst
+def wait_until(condition: Callable[[], bool], what: str) -> None:
+    give_up = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > give_up:
+            raise NoResult(f"no compaction {what} within a minute")
+        time.sleep(0.005)
+
+
+def compaction_p99_ms(lapse: Lapse, keys: Keys, flooded: bool) -> float:
+    """Small PUTs are timed for as long as a snapshot is being written and put in place."""
+    def compactions() -> int:
+        return int(lapse.stats()["journal"]["compactions"])
+
+    draft = lapse.directory / "data" / "lapse.draft"
+    flood = replace(lapse.put(Keys(100, "churn:##"), 32 * KIB), connections=4, rate=2500)
+    wait_until(lambda: not draft.exists(), "ended")
+    with ExitStack() as flooding:
+        flooding.enter_context(flood.meanwhile())
+        wait_until(draft.exists, "began")
+        before = compactions()
+        if not flooded:
+            flooding.close()
+        with lapse.put(keys).as_probe().meanwhile() as probe:
+            wait_until(lambda: compactions() > before, "ended")
+    return probe.p99_ms
 
 
 def journal(rig: Rig) -> None:
     """The journal
 
-    Restarts and compactions are on 1M entries of 100 B; the peer has `appendonly yes`. To bring
-    on compactions, 80 MB a second is overwritten beside 5,000 small PUTs a second, which are timed.
+    Restarts and compactions are on 1M entries of 100 B; the peer has `appendonly yes`. A
+    compaction is brought on by overwriting 80 MB a second, and 5,000 small PUTs a second are timed
+    from its start to its end: once with that flood stopped, and once with it going on.
     """
     put_cost(rig)
     keys = Keys(rig.count(1_000_000))
@@ -62,5 +80,7 @@ def journal(rig: Rig) -> None:
         rig.report.check_ratio(f"Restart until ready: Lapse over {Valkey.name}",
                                seconds[Lapse.name], seconds.get(Valkey.name, NO_RESULT),
                                "at most", 0.5, "s")
-        p99, = rig.medians(lambda: [compaction_p99_ms(lapse, keys)])
-        rig.report.check("PUT p99 in a compaction's worst half second", p99, "under", 5, "ms")
+        for flooded in False, True:
+            p99, = rig.medians(lambda: [compaction_p99_ms(lapse, keys, flooded)])
+            label = "PUT p99 during a compaction" + (", in the flood" if flooded else "")
+            rig.report.check(label, p99, "under", 5, "ms")
