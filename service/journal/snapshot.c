@@ -14,7 +14,7 @@
 #define BUFFER_BYTES (128 * KIB)
 #define BATCH_ENTRIES 64
 // Little more than this waits for the disk, for the sake of the log's syncs and of dirty memory.
-#define FLUSH_BYTES (4 * MIB)
+#define FLUSH_BYTES (2 * MIB)
 
 // Entries are only picked up under the shard's lock, and are written outside it.
 struct batch {
@@ -101,10 +101,15 @@ bool snapshot_step(struct snapshot *snapshot)
     sched_yield(); // to a worker that shares this core
     if (snapshot->size < snapshot->flushed + FLUSH_BYTES)
         return true;
-    snapshot->flushed = snapshot->size;
     // Waits for the last lump and starts on this one, so that the disk works while the walk does.
+    int fd = fileno(snapshot->file);
     unsigned how = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE;
-    return sync_file_range(fileno(snapshot->file), 0, 0, how) == 0 || errno == ENOSYS;
+    bool succeeded = sync_file_range(fd, 0, 0, how) == 0 || errno == ENOSYS;
+    // The pages of what is on the disk serve again, in place of a second copy of the cache.
+    if (succeeded && snapshot->flushed)
+        posix_fadvise(fd, 0, (off_t)snapshot->flushed, POSIX_FADV_DONTNEED);
+    snapshot->flushed = snapshot->size;
+    return succeeded;
 }
 
 bool snapshot_publish(struct snapshot *snapshot)
