@@ -23,6 +23,14 @@ static void wake_lease_waiters(void *context, uint64_t key_hash)
     server_signal(api->server, key_hash ? TOPIC_LEASE(key_hash) : TOPIC_ALL_LEASES);
 }
 
+static void tidy_freed_memory(void *context, uint64_t detail)
+{
+    (void)detail;
+    struct api *api = context;
+    resident_monitor_note_release(&api->resident);
+    server_signal(api->server, TOPIC_FREED);
+}
+
 static size_t memory_beside_cache(void *context)
 {
     const struct api *api = context;
@@ -95,6 +103,7 @@ static bool start(struct api *api)
     api->server = server_create(config, api->cache, &handler);
     if (!api->server)
         return false;
+    cache_on(api->cache, CACHE_SHRANK, tidy_freed_memory, api);
     if (api->journal)
         return server_start(api->server) && load(api);
     open_for_clients(api);

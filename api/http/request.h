@@ -90,8 +90,9 @@ void request_read_body(struct request *request, struct body_rules rules, request
 // What a request can wait for, as bits. Steps must expect to run when nothing has changed.
 #define TOPIC_EVENTS ((uint64_t)1 << 0)
 #define TOPIC_BUDGET ((uint64_t)1 << 1)
-#define TOPIC_LEASE(key_hash) ((uint64_t)4 << (key_hash) % 62)
-#define TOPIC_ALL_LEASES (~(uint64_t)3)
+#define TOPIC_FREED ((uint64_t)1 << 2) // for the workers themselves: many entries have been freed
+#define TOPIC_LEASE(key_hash) ((uint64_t)8 << (key_hash) % 61)
+#define TOPIC_ALL_LEASES (~(uint64_t)7)
 
 // Runs `next` when one of the topics is signalled, at the steady time `until_ms`, or when the
 // server starts to stop. If the client hangs up first, the request just ends.

@@ -13,6 +13,7 @@
 
 #include "service/base/clock.h"
 #include "service/base/log.h"
+#include "service/base/memory.h"
 
 #define EVENTS_PER_TURN 64
 // Of the five seconds that a stop may take, the rest is for the journal.
@@ -141,10 +142,12 @@ static uint64_t attend(struct worker *worker, bool has_events)
     if (has_events)
         handle_watches(worker);
     uint64_t topics = worker->signalled_topics ? atomic_exchange(&worker->signalled_topics, 0) : 0;
+    if (topics & TOPIC_FREED)
+        memory_merge_small_blocks();
     uint64_t stop_due = worker->server->stopping ? advance_stop(worker) : CLOCK_NEVER;
     if (worker->accept_again_at && worker->accept_again_at <= worker->now)
         accept_resume(worker->server);
-    uint64_t park_due = park_run(worker, topics);
+    uint64_t park_due = park_run(worker, topics & ~TOPIC_FREED);
     uint64_t sweep_due = connections_sweep(worker);
     uint64_t due = MIN(stop_due, MIN(park_due, sweep_due));
     return worker->accept_again_at ? MIN(due, worker->accept_again_at) : due;

@@ -7,13 +7,17 @@
 #include "service/base/macros.h"
 #include "service/base/units.h"
 
+#define SMALL_BLOCK_MAX 64
+
 // Kept open: it is read often, and when descriptors may have run out.
 static int statm = -1;
 
 void memory_configure(size_t max_memory)
 {
-    // Fast bins put off merging freed blocks, then merge millions inside one unlucky malloc.
-    mallopt(M_MXFAST, 0);
+    // A reply's headers are some twenty blocks of up to this size. Fast bins hand the same ones
+    // back each time. Without them malloc goes round all the gaps in the heap, with a cache miss
+    // for each.
+    mallopt(M_MXFAST, SMALL_BLOCK_MAX);
     // A large value should reuse the pages of the one it replaces: fresh ones cost a fault each.
     int spare = (int)MIN(max_memory / 32, 32 * MIB);
     mallopt(M_MMAP_THRESHOLD, MAX(spare, (int)MIB));
@@ -41,6 +45,15 @@ bool memory_resident_is_ours(void)
 {
     // glibc's allocator has no heap of its own when another has taken its place.
     return mallinfo2().arena > 0;
+}
+
+// glibc merges the fast bins of a thread's arena on a large request, and those of the main arena,
+// where a replay put its entries, on a change of setting.
+void memory_merge_small_blocks(void)
+{
+    void *volatile large = malloc(2 * KIB);
+    free(large);
+    mallopt(M_MXFAST, SMALL_BLOCK_MAX);
 }
 
 void memory_return_free_pages(void)

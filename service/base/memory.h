@@ -12,5 +12,8 @@ size_t memory_block_bytes(const void *block);
 size_t memory_resident_bytes(void);
 // False under a sanitizer, whose own memory dwarfs the cache's.
 bool memory_resident_is_ours(void);
+// Freed blocks that are very small pile up, until one unlucky malloc merges them all. This merges
+// those that the calling thread allocated, so that it can be done a little at a time.
+void memory_merge_small_blocks(void);
 // Gives free pages back to the kernel. Threads that allocate wait for it: about 100 ms a GiB.
 void memory_return_free_pages(void);

@@ -10,8 +10,9 @@
 
 // Up to this many entries the eviction order is exact, which takes a single shard.
 #define EXACT_ORDER_MAX_ENTRIES 10000
-// Enough that threads seldom meet. More would only push each other out of the processor's cache.
-#define SHARDS_PER_THREAD 8
+// Threads meet with the square of their number. More shards than they need would only push each
+// other out of the processor's cache.
+#define SHARDS_PER_PAIR 8
 // A shard's first pages take 12 KiB, which should stay a small part of the limit.
 #define BYTES_PER_SHARD_MIN MIB
 // More than those pages and malloc's rounding can differ by between two runs.
@@ -25,7 +26,7 @@ static unsigned shard_count_for(const struct cache_options *options)
     if (options->max_entries && options->max_entries <= EXACT_ORDER_MAX_ENTRIES)
         return 1;
     unsigned count = SHARDS_MAX;
-    while (options->threads && count / 2 >= options->threads * SHARDS_PER_THREAD)
+    while (options->threads && count / 2 >= options->threads * options->threads * SHARDS_PER_PAIR)
         count /= 2;
     while (count > 1 && options->max_memory / count < BYTES_PER_SHARD_MIN)
         count /= 2;
