@@ -8,17 +8,17 @@
 
 static const struct config config = {.max_value = KIB, .default_ttl_ms = 5000};
 
-static void write_entry(struct buffer *out, const struct batch_entry *given)
+static void write_entry(struct buffer *out, struct text key, const struct batch_entry *given)
 {
-    CHECK(!key_check(given->key) && given->value.length <= config.max_value);
+    CHECK(!key_check(key) && given->value.length <= config.max_value);
     CHECK(!label_check(given->labels.content_type) && !label_check(given->labels.content_encoding));
     CHECK(MAX(given->ttl_ms, given->idle_ms) <= DURATION_MAX_MS);
     struct labels labels = given->labels;
     // Text with no type would be given one by the second read.
     labels.content_type = labels.content_type.length ? labels.content_type : TEXT("none");
-    struct entry *entry = entry_create(given->key, labels, given->value);
+    struct entry *entry = entry_create(key, labels, given->value);
     buffer_append(out, TEXT("{\"key\":"));
-    json_string(out, given->key);
+    json_string(out, key);
     json_value_members(out, entry);
     json_ttl_member(out, given->ttl_ms);
     buffer_printf(out, ",\"idle\":\"%jums\"},", (uintmax_t)given->idle_ms);
@@ -34,7 +34,7 @@ static struct text rewrite(struct text json, bool has_entries)
                     : batch_body_read_keys(&body, json)) {
         buffer_append(&out, has_entries ? TEXT("{\"entries\":[") : TEXT("{\"keys\":["));
         for (size_t i = 0; i < body.count && has_entries; i++)
-            write_entry(&out, &body.entries[i]);
+            write_entry(&out, body.keys[i], &body.entries[i]);
         for (size_t i = 0; i < body.count && !has_entries; i++) {
             CHECK(!key_check(body.keys[i]));
             json_string(&out, body.keys[i]);
