@@ -838,12 +838,13 @@ components:
         journal:
           type: object
           description: Only with `--data-dir`.
-          required: [bytes, last_sync_at, compactions, errors, writable]
+          required: [bytes, last_sync_at, compactions, compacting, errors, writable]
           properties:
             bytes: {$ref: '#/components/schemas/Count'}
             last_sync_at: {type: [integer, 'null'], description: Unix milliseconds.}
             compactions: {$ref: '#/components/schemas/Count'}
             errors: {$ref: '#/components/schemas/Count'}
+            compacting: {type: boolean}
             writable: {type: boolean}
         rss_bytes: {$ref: '#/components/schemas/Count'}
         uptime_seconds: {type: number}

@@ -65,7 +65,7 @@ bool commit_append(struct journal *journal, const struct encoded *record)
         journal->sync_due = 0;
         monitor_wake(journal->syncer);
     }
-    if (journal->is_compacting && (journal->allowance -= (int64_t)record->size) < 0)
+    if (journal->is_compacting && (journal->appended += record->size) > journal->allowance)
         journal->holds_writers = true;
     return true;
 }

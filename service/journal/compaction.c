@@ -2,6 +2,9 @@
 //
 // With L bytes in the cache, it starts when the files hold 1.5 L + SLACK. The directory is to stay
 // within 3 L + 64 MiB, so writers may add what the snapshot leaves of that, and then have to wait.
+//
+// Disk traffic at full speed delays requests and the log's syncs. So it works in small, spaced
+// steps, and goes faster only as far as it must to end before the writers' allowance does.
 #include <errno.h>
 
 #include "service/base/clock.h"
@@ -17,6 +20,10 @@
 // What two new files may take beyond their contents.
 #define FILE_OVERHEAD (32 * KIB)
 #define RETRY_MS 1000
+// Writes 64 MB a second, half of what a small cloud disk takes, or frees twice that.
+#define STEP_EVERY_MS 2
+// In reckoning its progress, this many bytes freed count as one written.
+#define FREED_PER_WRITTEN 4
 
 // When the cache has just shrunk the files are over the bound already, and waiting would not help.
 static uint64_t allowance_for(const struct journal *journal, struct cache_usage live)
@@ -39,7 +46,9 @@ bool compaction_consider(struct journal *journal)
                      journal->unsafe_generation || (journal->lacks_expiries && !journal->is_full);
     if (is_wanted && clock_now_ms() >= journal->retry_at) {
         journal->is_compacting = true;
-        journal->allowance = (int64_t)MIN(allowance_for(journal, live), free_bytes / 4);
+        journal->live_bytes = live.bytes;
+        journal->appended = 0;
+        journal->allowance = MIN(allowance_for(journal, live), free_bytes / 4);
         monitor_wake(journal->compactor);
     }
     return is_wanted;
@@ -108,6 +117,7 @@ static bool start_new_log(struct journal *journal, uint64_t generation)
 static bool begin(struct journal *journal)
 {
     journal->compaction_began_at = clock_now_ms();
+    journal->freed_bytes = 0;
     pthread_mutex_lock(&journal->lock);
     uint64_t generation = journal->tail.generation;
     // A second try uses the log that the first one started, so that failures do not pile up files.
@@ -119,7 +129,7 @@ static bool begin(struct journal *journal)
 }
 
 // The snapshot lacks what changed while it was written, so the log must be on the disk first.
-static bool complete(struct journal *journal)
+static bool publish(struct journal *journal)
 {
     pthread_mutex_lock(&journal->syncing);
     pthread_mutex_lock(&journal->lock);
@@ -129,8 +139,7 @@ static bool complete(struct journal *journal)
     errno = EIO;
     bool is_synced = is_trusted && commit_sync(journal, &tail);
     pthread_mutex_unlock(&journal->syncing);
-    return is_synced && snapshot_publish(&journal->snapshot) &&
-           directory_keep(journal->directory, tail.generation, tail.generation);
+    return is_synced && snapshot_publish(&journal->snapshot);
 }
 
 static void note_success(struct journal *journal)
@@ -157,8 +166,14 @@ static void note_failure(struct journal *journal, int error)
     journal->retry_at = now + MAX(RETRY_MS, 4 * (now - journal->compaction_began_at));
 }
 
-static void let_writers_go(struct journal *journal)
+// Returns with `lock` held.
+static void wind_up(struct journal *journal)
 {
+    if (journal->stage != COMPACTION_NONE)
+        snapshot_close(&journal->snapshot);
+    disposal_close(&journal->disposal);
+    journal->stage = COMPACTION_NONE;
+    pthread_mutex_lock(&journal->lock);
     journal->is_compacting = journal->is_cramped = false;
     journal->holds_writers = false;
     pthread_cond_broadcast(&journal->compacted);
@@ -166,9 +181,7 @@ static void let_writers_go(struct journal *journal)
 
 static void finish(struct journal *journal, bool succeeded, int error)
 {
-    snapshot_close(&journal->snapshot);
-    pthread_mutex_lock(&journal->lock);
-    let_writers_go(journal);
+    wind_up(journal);
     if (succeeded)
         note_success(journal);
     else
@@ -180,32 +193,86 @@ static void finish(struct journal *journal, bool succeeded, int error)
 
 void compaction_abandon(struct journal *journal)
 {
-    if (journal->snapshot.buffer)
-        snapshot_close(&journal->snapshot);
-    pthread_mutex_lock(&journal->lock);
+    wind_up(journal);
     journal->retry_at = CLOCK_NEVER;
-    let_writers_go(journal);
     pthread_mutex_unlock(&journal->lock);
+}
+
+// The three stages return false when the compaction has ended.
+
+static bool go_on_if(struct journal *journal, bool succeeded)
+{
+    if (!succeeded)
+        finish(journal, false, errno);
+    return succeeded;
+}
+
+static bool start_if_wanted(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool is_wanted = journal->is_compacting;
+    pthread_mutex_unlock(&journal->lock);
+    if (!is_wanted)
+        return false;
+    journal->stage = COMPACTION_WRITING;
+    return go_on_if(journal, begin(journal));
+}
+
+static bool write_some(struct journal *journal)
+{
+    if (journal->snapshot.cursor != CACHE_WALK_END)
+        return go_on_if(journal, snapshot_step(&journal->snapshot));
+    journal->stage = COMPACTION_FREEING;
+    return go_on_if(journal, publish(journal));
+}
+
+static bool writes_wait_for_it(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool wait = journal->holds_writers || journal->unsafe_generation || journal->is_full ||
+                journal->is_cramped;
+    pthread_mutex_unlock(&journal->lock);
+    return wait;
+}
+
+static bool free_some(struct journal *journal)
+{
+    uint64_t generation = journal->snapshot.generation;
+    uint64_t freed =
+        writes_wait_for_it(journal) ? 0 : disposal_step(&journal->disposal, generation);
+    journal->freed_bytes += freed;
+    if (freed)
+        return true;
+    bool succeeded = directory_keep(journal->directory, generation, generation);
+    finish(journal, succeeded, errno);
+    return false;
+}
+
+static bool is_behind_writers(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    uint64_t done = journal->snapshot.size + journal->freed_bytes / FREED_PER_WRITTEN;
+    uint64_t whole = journal->live_bytes + journal->older_bytes / FREED_PER_WRITTEN;
+    bool is_behind =
+        (double)done * (double)journal->allowance < (double)journal->appended * (double)whole;
+    pthread_mutex_unlock(&journal->lock);
+    return is_behind;
 }
 
 static bool compact(void *context, struct monitor_pass *pass)
 {
     (void)pass;
+    static bool (*const stages[])(struct journal *) = {start_if_wanted, write_some, free_some};
     struct journal *journal = context;
-    struct snapshot *snapshot = &journal->snapshot;
-    if (!snapshot->file) {
-        pthread_mutex_lock(&journal->lock);
-        bool is_wanted = journal->is_compacting;
-        pthread_mutex_unlock(&journal->lock);
-        if (!is_wanted)
-            return false;
-    }
-    bool succeeded = snapshot->file ? snapshot_step(snapshot) : begin(journal);
-    if (succeeded && snapshot->cursor != CACHE_WALK_END)
-        return true;
-    succeeded = succeeded && complete(journal);
-    finish(journal, succeeded, errno);
-    return false;
+    journal->next_step_at = clock_now_ms() + STEP_EVERY_MS;
+    return stages[journal->stage](journal) &&
+           (writes_wait_for_it(journal) || is_behind_writers(journal));
 }
 
-const struct monitor_type compactor_type = {"compaction", compact, NULL, NULL};
+static uint64_t next_step(void *context)
+{
+    const struct journal *journal = context;
+    return journal->stage == COMPACTION_NONE ? CLOCK_NEVER : journal->next_step_at;
+}
+
+const struct monitor_type compactor_type = {"compaction", compact, next_step, NULL};

@@ -97,6 +97,29 @@ bool directory_list(int directory, uint64_t newest[2])
     return visit_files(directory, note_newest, newest);
 }
 
+static bool note_oldest(int directory, struct file_id id, uint64_t oldest[2])
+{
+    (void)directory;
+    oldest[id.kind] = MIN(oldest[id.kind], id.generation);
+    return true;
+}
+
+int directory_detach_oldest(int directory, uint64_t before)
+{
+    uint64_t oldest[2] = {before, before};
+    visit_files(directory, note_oldest, oldest);
+    struct file_id id = {.kind =
+                             oldest[FILE_LOG] < oldest[FILE_SNAPSHOT] ? FILE_LOG : FILE_SNAPSHOT};
+    id.generation = oldest[id.kind];
+    if (id.generation == before)
+        return -1;
+    int fd = openat(directory, file_name(id).text, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || unlinkat(directory, file_name(id).text, 0) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 static bool remove_if_outside(int directory, struct file_id id, uint64_t range[2])
 {
     return (id.generation >= range[0] && id.generation <= range[1]) ||

@@ -29,6 +29,8 @@ int directory_open(const char *path);
 bool directory_list(int directory, uint64_t newest[2]);
 // Removes the draft, and the files of all generations but these.
 bool directory_keep(int directory, uint64_t first, uint64_t last);
+// Opens the oldest file of a generation below `before`, and removes its name. -1 if there is none.
+int directory_detach_oldest(int directory, uint64_t before);
 uint64_t directory_free_bytes(int directory);
 
 // A file is written as the draft, and gets its name only once it is on the disk.

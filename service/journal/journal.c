@@ -34,6 +34,7 @@ struct journal *journal_open(struct cache *cache, const struct journal_options *
         .directory = directory,
         .syncing = PTHREAD_MUTEX_INITIALIZER,
         .snapshot = {.cache = cache, .directory = directory},
+        .disposal = {.directory = directory, .fd = -1},
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
         .tail = {.fd = -1},
         .reserve = RESERVE_MIN,
@@ -165,6 +166,7 @@ struct journal_usage journal_usage(struct journal *journal)
         .bytes = journal->older_bytes + journal->tail.allocated,
         .last_sync_at = journal->last_sync_at,
         .compactions = journal->compactions,
+        .is_compacting = journal->is_compacting,
         .errors = journal->errors,
         .is_writable = journal->tail.fd >= 0 && !journal->is_full && !journal->unsafe_generation,
     };

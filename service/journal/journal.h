@@ -23,7 +23,7 @@ struct journal_usage {
     uint64_t bytes;
     uint64_t last_sync_at; // Unix milliseconds, or 0
     uint64_t compactions, errors;
-    bool is_writable;
+    bool is_writable, is_compacting;
 };
 
 // Locks the directory, and reads nothing yet. NULL, with the reason logged, when it cannot.

@@ -13,8 +13,8 @@
 
 #define BUFFER_BYTES (128 * KIB)
 #define BATCH_ENTRIES 64
-// Little more than this waits for the disk, for the sake of the log's syncs and of dirty memory.
-#define FLUSH_BYTES (2 * MIB)
+// Little more than this waits for the disk, so that its work is even and the log's syncs are short.
+#define FLUSH_BYTES (256 * KIB)
 
 // Entries are only picked up under the shard's lock, and are written outside it.
 struct batch {

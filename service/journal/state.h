@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "service/base/macros.h"
+#include "service/journal/disposal.h"
 #include "service/journal/journal.h"
 #include "service/journal/snapshot.h"
 #include "service/journal/tail.h"
@@ -26,8 +27,14 @@ struct journal {
     pthread_mutex_t syncing; // keeps the log from being replaced during a sync
 
     // For the thread that compacts.
+    enum {
+        COMPACTION_NONE,
+        COMPACTION_WRITING,
+        COMPACTION_FREEING
+    } stage;
     struct snapshot snapshot;
-    uint64_t compaction_began_at;
+    struct disposal disposal;
+    uint64_t compaction_began_at, next_step_at, freed_bytes;
 
     pthread_mutex_t lock; // covers the rest
     struct tail tail;
@@ -45,9 +52,11 @@ struct journal {
     bool lacks_expiries; // some went unrecorded, so a restart would announce them again
 
     bool is_compacting;
-    bool is_cramped;   // the compaction needs all the space that the disk has left
-    uint64_t retry_at; // of a compaction that failed; 0 after one that did not
-    int64_t allowance; // what may still be appended before writers wait for the compaction
+    bool is_cramped;     // the compaction needs all the space that the disk has left
+    uint64_t retry_at;   // of a compaction that failed; 0 after one that did not
+    uint64_t live_bytes; // in the cache when the compaction began
+    uint64_t appended;   // since then
+    uint64_t allowance;  // what may be appended before writers wait for it to end
     _Atomic bool holds_writers;
     pthread_cond_t compacted;
 };

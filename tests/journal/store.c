@@ -18,6 +18,14 @@ void store_compact(const struct server *server)
     assert_status(DELETE(server, "/keys/ballast"), 204);
 }
 
+void store_compact_calmly(const struct server *server)
+{
+    long long before = stats_number(server, "journal.compactions");
+    keys_store(server, "/keys/ballast", text_repeat("x", 20 << 20));
+    assert_status(DELETE(server, "/keys/ballast"), 204);
+    WAIT_UNTIL(stats_number(server, "journal.compactions") > before);
+}
+
 size_t store_bytes(const char *directory)
 {
     glob_t files;

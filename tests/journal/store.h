@@ -10,6 +10,8 @@
 bool store_is_writable(const struct server *server);
 // Overwrites a key with large values until one more compaction has ended, then deletes the key.
 void store_compact(const struct server *server);
+// Brings on a compaction that no write hurries, and waits for its end.
+void store_compact_calmly(const struct server *server);
 // The sizes of the files, added up.
 size_t store_bytes(const char *directory);
 void store_write(const char *path, const void *bytes, size_t size);

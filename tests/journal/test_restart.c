@@ -1,8 +1,11 @@
 // What a restart keeps: entries, deadlines and events, also under lower limits.
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "service/base/macros.h"
 #include "tests/journal/store.h"
@@ -257,6 +260,37 @@ static void a_copy_taken_while_it_runs_is_a_backup(void **state UNUSED)
     }
 }
 
+static void a_compaction_leaves_whole_the_files_that_a_backup_holds(void **state UNUSED)
+{
+    const char *value = text_repeat("v", 2 * MIB);
+    for (int is_linked = 0; is_linked < 2; is_linked++) {
+        const char *directory = scratch_directory(), *copy = scratch_directory();
+        const char *from = text("%s/" FIRST_LOG, directory), *to = text("%s/" FIRST_LOG, copy);
+        struct server *server = store_start(directory);
+        keys_store(server, "/keys/kept", value);
+        int held = is_linked ? link(from, to) : open(from, O_RDONLY | O_CLOEXEC);
+        assert_return_code(held, errno);
+        store_compact_calmly(server);
+        assert_int_equal(access(from, F_OK), -1);
+        if (!is_linked) {
+            run("cp", text("/proc/%d/fd/%d", getpid(), held), to);
+            close(held);
+        }
+        assert_body(GET(store_start(copy), "/keys/kept"), value);
+    }
+}
+
+static void a_compaction_gives_all_the_old_space_back(void **state UNUSED)
+{
+    const char *directory = scratch_directory();
+    struct server *server = store_start(directory);
+    store_compact_calmly(server);
+    assert_in_range(store_bytes(directory), 1, 2 * MIB);
+    const char *descriptors = text("/proc/%d/fd", server->process.pid);
+    assert_string_equal(run("find", descriptors, "-lname", text("%s/*(deleted)", directory)).output,
+                        "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -270,6 +304,8 @@ int main(void)
         TEST(less_memory_keeps_what_is_in_use_and_evicts_for_good),
         TEST(while_it_loads_it_is_alive_not_ready_and_can_be_stopped),
         TEST(a_copy_taken_while_it_runs_is_a_backup),
+        TEST(a_compaction_leaves_whole_the_files_that_a_backup_holds),
+        TEST(a_compaction_gives_all_the_old_space_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,18 +1,16 @@
 """What --data-dir costs."""
 
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from ..cache import Cache
 from ..lapse import Lapse
-from ..load import Keys
+from ..load import Keys, Load
 from ..peers import Valkey, valkey
-from ..process import running
+from ..process import running, wait_until
 from ..report import NO_RESULT
 from ..rig import KIB, NoResult, Rig
 
@@ -43,46 +41,56 @@ def settle(rig: Rig) -> None:
     time.sleep(rig.seconds(6))
 
 
-def wait_until(condition: Callable[[], bool], what: str) -> None:
-    give_up = time.monotonic() + 60
-    while not condition():
-        if time.monotonic() > give_up:
-            raise NoResult(f"no compaction {what} within a minute")
-        time.sleep(0.005)
+def flood(lapse: Lapse) -> Load:
+    return replace(lapse.put(Keys(100, "churn:##"), 32 * KIB), connections=4, rate=2500)
 
 
-def compaction_p99_ms(lapse: Lapse, data: Path, keys: Keys, flooded: bool) -> float:
-    """Small PUTs are timed for as long as a snapshot is being written and put in place."""
+def is_compacting(lapse: Lapse) -> bool:
+    return bool(lapse.stats()["journal"]["compacting"])
+
+
+def wait_for_calm(lapse: Lapse) -> None:
+    wait_until("a compaction to end", lambda: not is_compacting(lapse))
+    settle(lapse.rig)
+
+
+def compaction_p99_ms(lapse: Lapse, probe: Load, flooded: bool) -> float:
+    """From the start of a snapshot until the files that it replaces have been freed."""
     def compactions() -> int:
         return int(lapse.stats()["journal"]["compactions"])
 
-    draft = data / "lapse.draft"
-    flood = replace(lapse.put(Keys(100, "churn:##"), 32 * KIB), connections=4, rate=2500)
-    wait_until(lambda: not draft.exists(), "ended")
-    settle(lapse.rig)
+    wait_for_calm(lapse)
     with ExitStack() as flooding:
-        flooding.enter_context(flood.meanwhile())
-        wait_until(draft.exists, "began")
+        flooding.enter_context(flood(lapse).meanwhile())
+        wait_until("a compaction to begin", partial(is_compacting, lapse))
         before = compactions()
         if not flooded:
             flooding.close()
-        with lapse.put(keys).as_probe().meanwhile() as probe:
-            wait_until(lambda: compactions() > before, "ended")
-    return probe.p99_ms
+        with probe.meanwhile() as result:
+            wait_until("a compaction to end", lambda: compactions() > before)
+    return result.p99_ms
 
 
-def check_compaction(lapse: Lapse, data: Path, keys: Keys, how: str, flooded: bool = False) -> None:
-    p99, = lapse.rig.medians(lambda: [compaction_p99_ms(lapse, data, keys, flooded)])
-    lapse.rig.report.check(f"PUT p99 during a compaction{how}", p99, "under", 5, "ms")
+def flood_p99_ms(lapse: Lapse, probe: Load) -> float:
+    """Until the flood brings on a compaction."""
+    wait_for_calm(lapse)
+    with flood(lapse).meanwhile(), probe.meanwhile() as result:
+        wait_until("a compaction to begin", partial(is_compacting, lapse))
+    return result.p99_ms
+
+
+def check_p99(rig: Rig, when: str, trial: Callable[[], float]) -> None:
+    p99, = rig.medians(lambda: [trial()])
+    rig.report.check(f"PUT p99 {when}", p99, "under", 5, "ms")
 
 
 def journal(rig: Rig) -> None:
     """The journal
 
     Restarts and compactions are on 1M entries of 100 B; the peer has `appendonly yes`. A
-    compaction is brought on by overwriting 80 MB a second, and 5,000 small PUTs a second are timed
-    from its start to its end: once with that flood stopped, and once with it going on. A run on
-    tmpfs shows how much of the delay is the disk's.
+    compaction is brought on by a flood of overwrites, 80 MB a second. Then the flood stops, and
+    5,000 small PUTs a second are timed until the old files have been freed. The last rows keep the
+    flood going: alone, with the compaction that must then hurry, and with 1,000 PUTs a second.
     """
     put_cost(rig)
     keys = Keys(rig.count(1_000_000))
@@ -97,11 +105,11 @@ def journal(rig: Rig) -> None:
                                seconds[Lapse.name], seconds.get(Valkey.name, NO_RESULT),
                                "at most", 0.5, "s")
         settle(rig)
-        p99, = rig.medians(lambda: [lapse.put(keys).as_probe().run(rig.seconds(1)).p99_ms])
-        rig.report.check("PUT p99 with no compaction", p99, "under", 5, "ms")
-        check_compaction(lapse, lapse.directory / "data", keys, "")
-        check_compaction(lapse, lapse.directory / "data", keys, ", in the flood", flooded=True)
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as data, \
-            Lapse(rig, "--data-dir", data) as lapse:
-        lapse.fill(keys)
-        check_compaction(lapse, Path(data), keys, ", on tmpfs")
+        probe = lapse.put(keys).as_probe()
+        check_p99(rig, "with no compaction", lambda: probe.run(rig.seconds(1)).p99_ms)
+        check_p99(rig, "during a compaction", partial(compaction_p99_ms, lapse, probe, False))
+        check_p99(rig, "in the flood, with no compaction", partial(flood_p99_ms, lapse, probe))
+        check_p99(rig, "in the flood, during a compaction",
+                  partial(compaction_p99_ms, lapse, probe, True))
+        check_p99(rig, "in the flood, during a compaction, at 1,000 a second",
+                  partial(compaction_p99_ms, lapse, replace(probe, rate=1000), True))

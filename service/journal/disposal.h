@@ -1,0 +1,16 @@
+// Gives the space of outdated files back a little at a time. Freeing hundreds of megabytes at once
+// holds up the whole machine where the disk discards what is freed, as a virtual one does.
+#pragma once
+
+#include <stdint.h>
+
+struct disposal {
+    int directory;
+    int fd; // a file that has lost its name and is being cut down, or -1
+};
+
+// Frees some of the files before `generation`, and returns how many bytes. 0 when it can do no
+// more: whatever is left is for directory_keep.
+uint64_t disposal_step(struct disposal *disposal, uint64_t generation);
+// Frees the rest of the file in hand at once.
+void disposal_close(struct disposal *disposal);
