@@ -65,8 +65,7 @@ bool commit_append(struct journal *journal, const struct encoded *record)
         journal->sync_due = 0;
         monitor_wake(journal->syncer);
     }
-    if (journal->is_compacting && (journal->appended += record->size) > journal->allowance)
-        journal->holds_writers = true;
+    compaction_note_append(journal, record->size);
     return true;
 }
 

@@ -22,6 +22,9 @@
 #define RETRY_MS 1000
 // Writes 64 MB a second, half of what a small cloud disk takes, or frees twice that.
 #define STEP_EVERY_MS 2
+// What the disk is given to write, or to free, at once.
+#define CALM_LUMP (256 * KIB)
+#define HURRIED_LUMP (2 * MIB)
 // In reckoning its progress, this many bytes freed count as one written.
 #define FREED_PER_WRITTEN 4
 
@@ -47,11 +50,23 @@ bool compaction_consider(struct journal *journal)
     if (is_wanted && clock_now_ms() >= journal->retry_at) {
         journal->is_compacting = true;
         journal->live_bytes = live.bytes;
-        journal->appended = 0;
+        journal->appended = journal->freed_bytes = 0;
         journal->allowance = MIN(allowance_for(journal, live), free_bytes / 4);
         monitor_wake(journal->compactor);
     }
     return is_wanted;
+}
+
+static bool is_over_allowance(const struct journal *journal)
+{
+    return journal->appended > journal->allowance + journal->freed_bytes;
+}
+
+void compaction_note_append(struct journal *journal, size_t size)
+{
+    journal->appended += size;
+    if (journal->is_compacting && is_over_allowance(journal))
+        journal->holds_writers = true;
 }
 
 void compaction_hold_writer(void *context, uint64_t detail)
@@ -117,7 +132,6 @@ static bool start_new_log(struct journal *journal, uint64_t generation)
 static bool begin(struct journal *journal)
 {
     journal->compaction_began_at = clock_now_ms();
-    journal->freed_bytes = 0;
     pthread_mutex_lock(&journal->lock);
     uint64_t generation = journal->tail.generation;
     // A second try uses the log that the first one started, so that failures do not pile up files.
@@ -166,6 +180,12 @@ static void note_failure(struct journal *journal, int error)
     journal->retry_at = now + MAX(RETRY_MS, 4 * (now - journal->compaction_began_at));
 }
 
+static void let_writers_go(struct journal *journal)
+{
+    journal->holds_writers = false;
+    pthread_cond_broadcast(&journal->compacted);
+}
+
 // Returns with `lock` held.
 static void wind_up(struct journal *journal)
 {
@@ -175,8 +195,7 @@ static void wind_up(struct journal *journal)
     journal->stage = COMPACTION_NONE;
     pthread_mutex_lock(&journal->lock);
     journal->is_compacting = journal->is_cramped = false;
-    journal->holds_writers = false;
-    pthread_cond_broadcast(&journal->compacted);
+    let_writers_go(journal);
 }
 
 static void finish(struct journal *journal, bool succeeded, int error)
@@ -196,6 +215,11 @@ void compaction_abandon(struct journal *journal)
     wind_up(journal);
     journal->retry_at = CLOCK_NEVER;
     pthread_mutex_unlock(&journal->lock);
+}
+
+static size_t lump_bytes(const struct journal *journal)
+{
+    return journal->is_hurried ? HURRIED_LUMP : CALM_LUMP;
 }
 
 // The three stages return false when the compaction has ended.
@@ -221,42 +245,40 @@ static bool start_if_wanted(struct journal *journal)
 static bool write_some(struct journal *journal)
 {
     if (journal->snapshot.cursor != CACHE_WALK_END)
-        return go_on_if(journal, snapshot_step(&journal->snapshot));
+        return go_on_if(journal, snapshot_step(&journal->snapshot, lump_bytes(journal)));
     journal->stage = COMPACTION_FREEING;
     return go_on_if(journal, publish(journal));
-}
-
-static bool writes_wait_for_it(struct journal *journal)
-{
-    pthread_mutex_lock(&journal->lock);
-    bool wait = journal->holds_writers || journal->unsafe_generation || journal->is_full ||
-                journal->is_cramped;
-    pthread_mutex_unlock(&journal->lock);
-    return wait;
 }
 
 static bool free_some(struct journal *journal)
 {
     uint64_t generation = journal->snapshot.generation;
-    uint64_t freed =
-        writes_wait_for_it(journal) ? 0 : disposal_step(&journal->disposal, generation);
+    uint64_t freed = disposal_step(&journal->disposal, generation, lump_bytes(journal));
+    if (!freed) {
+        bool succeeded = directory_keep(journal->directory, generation, generation);
+        finish(journal, succeeded, errno);
+        return false;
+    }
+    pthread_mutex_lock(&journal->lock);
     journal->freed_bytes += freed;
-    if (freed)
-        return true;
-    bool succeeded = directory_keep(journal->directory, generation, generation);
-    finish(journal, succeeded, errno);
-    return false;
+    if (!is_over_allowance(journal))
+        let_writers_go(journal);
+    pthread_mutex_unlock(&journal->lock);
+    return true;
 }
 
-static bool is_behind_writers(struct journal *journal)
+// It means to end when writers have used three quarters of their allowance.
+static bool must_hurry(struct journal *journal)
 {
     pthread_mutex_lock(&journal->lock);
     uint64_t done = journal->snapshot.size + journal->freed_bytes / FREED_PER_WRITTEN;
     uint64_t whole = journal->live_bytes + journal->older_bytes / FREED_PER_WRITTEN;
-    bool is_behind =
-        (double)done * (double)journal->allowance < (double)journal->appended * (double)whole;
+    bool is_behind = 0.75 * (double)journal->allowance * (double)done <
+                     (double)journal->appended * (double)whole;
+    bool writes_wait = journal->holds_writers || journal->unsafe_generation || journal->is_full ||
+                       journal->is_cramped;
     pthread_mutex_unlock(&journal->lock);
-    return is_behind;
+    return is_behind || writes_wait;
 }
 
 static bool compact(void *context, struct monitor_pass *pass)
@@ -265,8 +287,8 @@ static bool compact(void *context, struct monitor_pass *pass)
     static bool (*const stages[])(struct journal *) = {start_if_wanted, write_some, free_some};
     struct journal *journal = context;
     journal->next_step_at = clock_now_ms() + STEP_EVERY_MS;
-    return stages[journal->stage](journal) &&
-           (writes_wait_for_it(journal) || is_behind_writers(journal));
+    journal->is_hurried = stages[journal->stage](journal) && must_hurry(journal);
+    return journal->is_hurried;
 }
 
 static uint64_t next_step(void *context)

@@ -5,10 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "service/base/macros.h"
 #include "service/journal/directory.h"
-
-#define STEP_BYTES ((off_t)(256 * KIB))
 
 // A backup may be reading the file, or be a hard link to it. The kernel grants a write lease only
 // to a file's one user. It tells a holder of a newcomer by a signal: this one is ignored.
@@ -18,16 +15,16 @@ static bool is_ours_alone(int fd, const struct stat *file)
            fcntl(fd, F_SETLEASE, F_WRLCK) == 0 && fcntl(fd, F_SETLEASE, F_UNLCK) == 0;
 }
 
-uint64_t disposal_step(struct disposal *disposal, uint64_t generation)
+uint64_t disposal_step(struct disposal *disposal, uint64_t generation, size_t lump)
 {
     if (disposal->fd < 0)
         disposal->fd = directory_detach_oldest(disposal->directory, generation);
     struct stat file;
     if (disposal->fd < 0 || fstat(disposal->fd, &file) != 0)
         return 0;
-    if (file.st_size > STEP_BYTES && is_ours_alone(disposal->fd, &file) &&
-        ftruncate(disposal->fd, file.st_size - STEP_BYTES) == 0)
-        return STEP_BYTES;
+    if (file.st_size > (off_t)lump && is_ours_alone(disposal->fd, &file) &&
+        ftruncate(disposal->fd, file.st_size - (off_t)lump) == 0)
+        return lump;
     disposal_close(disposal);
     return (uint64_t)file.st_size;
 }

@@ -2,6 +2,7 @@
 // holds up the whole machine where the disk discards what is freed, as a virtual one does.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct disposal {
@@ -9,8 +10,8 @@ struct disposal {
     int fd; // a file that has lost its name and is being cut down, or -1
 };
 
-// Frees some of the files before `generation`, and returns how many bytes. 0 when it can do no
-// more: whatever is left is for directory_keep.
-uint64_t disposal_step(struct disposal *disposal, uint64_t generation);
+// Frees about `lump` bytes of the files before `generation`, and returns how many. 0 when it can do
+// no more: whatever is left is for directory_keep.
+uint64_t disposal_step(struct disposal *disposal, uint64_t generation, size_t lump);
 // Frees the rest of the file in hand at once.
 void disposal_close(struct disposal *disposal);

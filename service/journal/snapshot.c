@@ -13,8 +13,6 @@
 
 #define BUFFER_BYTES (128 * KIB)
 #define BATCH_ENTRIES 64
-// Little more than this waits for the disk, so that its work is even and the log's syncs are short.
-#define FLUSH_BYTES (256 * KIB)
 
 // Entries are only picked up under the shard's lock, and are written outside it.
 struct batch {
@@ -91,7 +89,7 @@ bool snapshot_begin(struct snapshot *snapshot)
     return true;
 }
 
-bool snapshot_step(struct snapshot *snapshot)
+bool snapshot_step(struct snapshot *snapshot, size_t lump)
 {
     uint64_t goal = snapshot->size + BUFFER_BYTES;
     while (snapshot->cursor != CACHE_WALK_END && snapshot->size < goal)
@@ -99,7 +97,7 @@ bool snapshot_step(struct snapshot *snapshot)
     if (ferror(snapshot->file))
         return false;
     sched_yield(); // to a worker that shares this core
-    if (snapshot->size < snapshot->flushed + FLUSH_BYTES)
+    if (snapshot->size < snapshot->flushed + lump)
         return true;
     // Waits for the last lump and starts on this one, so that the disk works while the walk does.
     int fd = fileno(snapshot->file);

@@ -22,7 +22,8 @@ uint64_t snapshot_measure(struct cache *cache);
 
 // The first four fields are set. Whatever happens, snapshot_close follows.
 bool snapshot_begin(struct snapshot *snapshot);
-bool snapshot_step(struct snapshot *snapshot);
+// Adds 128 KiB. Little more than `lump` waits for the disk, so that the log's syncs stay short.
+bool snapshot_step(struct snapshot *snapshot, size_t lump);
 bool snapshot_publish(struct snapshot *snapshot);
 // Discards it unless it has been published.
 void snapshot_close(struct snapshot *snapshot);

@@ -34,7 +34,8 @@ struct journal {
     } stage;
     struct snapshot snapshot;
     struct disposal disposal;
-    uint64_t compaction_began_at, next_step_at, freed_bytes;
+    uint64_t compaction_began_at, next_step_at;
+    bool is_hurried;
 
     pthread_mutex_t lock; // covers the rest
     struct tail tail;
@@ -55,8 +56,8 @@ struct journal {
     bool is_cramped;     // the compaction needs all the space that the disk has left
     uint64_t retry_at;   // of a compaction that failed; 0 after one that did not
     uint64_t live_bytes; // in the cache when the compaction began
-    uint64_t appended;   // since then
-    uint64_t allowance;  // what may be appended before writers wait for it to end
+    uint64_t allowance;  // what may be appended, beyond what it frees, before writers wait for it
+    uint64_t appended, freed_bytes; // since it began
     _Atomic bool holds_writers;
     pthread_cond_t compacted;
 };
@@ -77,5 +78,7 @@ extern const struct monitor_type compactor_type;
 cache_handler compaction_hold_writer;
 // Starts one if it is time to. True if one is wanted, now or later. The caller holds `lock`.
 bool compaction_consider(struct journal *journal);
+// The caller holds `lock`.
+void compaction_note_append(struct journal *journal, size_t size);
 // Drops the one in progress, whose monitor has been stopped.
 void compaction_abandon(struct journal *journal);
