@@ -25,6 +25,10 @@ static size_t plain_length(struct text text)
     size_t length = 0;
     while (length + sizeof(block) <= text.length && block_is_plain(text.data + length))
         length += sizeof(block);
+    // The last block overlaps the one before, which spares going through the rest byte by byte.
+    if (length && length + sizeof(block) > text.length &&
+        block_is_plain(text.data + text.length - sizeof(block)))
+        return text.length;
     while (length < text.length && !IS_SPECIAL((signed char)text.data[length]))
         length++;
     return length;

@@ -1,14 +1,18 @@
 #include "service/base/text.h"
 
-#include <ctype.h>
 #include <stdint.h>
 #include <unistr.h>
 
+static bool is_space(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
 struct text text_trim(struct text text)
 {
-    while (text.length && isspace((unsigned char)text.data[0]))
+    while (text.length && is_space(text.data[0]))
         text = text_skip(text, 1);
-    while (text.length && isspace((unsigned char)text.data[text.length - 1]))
+    while (text.length && is_space(text.data[text.length - 1]))
         text.length--;
     return text;
 }

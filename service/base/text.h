@@ -40,10 +40,16 @@ static inline bool text_equals(struct text a, struct text b)
     return a.length == b.length && text_starts_with(a, b);
 }
 
-// Equal but for ASCII letter case.
+// Equal but for ASCII letter case. Most texts that are compared differ at once or not at all.
 static inline bool text_matches(struct text a, struct text b)
 {
-    return a.length == b.length && (a.length == 0 || strncasecmp(a.data, b.data, a.length) == 0);
+    if (a.length != b.length)
+        return false;
+    for (size_t i = 0; i < a.length; i++)
+        if (a.data[i] != b.data[i])
+            return (a.data[i] ^ b.data[i]) == ('a' ^ 'A') &&
+                   strncasecmp(a.data, b.data, a.length) == 0;
+    return true;
 }
 
 // Drops spaces, tabs and line ends from both sides.

@@ -206,10 +206,13 @@ size_t units_format_signed(char *out, int64_t number)
 
 size_t units_format_seconds(char *out, uint64_t milliseconds)
 {
-    size_t point = units_format_unsigned(out, milliseconds / 1000);
-    units_format_unsigned(out + point, 1000 + milliseconds % 1000);
-    out[point] = '.';
-    return point + 4;
+    char *point = out + units_format_unsigned(out, milliseconds / 1000);
+    unsigned rest = milliseconds % 1000;
+    point[0] = '.';
+    point[1] = (char)('0' + rest / 100);
+    point[2] = (char)('0' + rest / 10 % 10);
+    point[3] = (char)('0' + rest % 10);
+    return (size_t)(point + 4 - out);
 }
 
 size_t units_format_hex(char *out, uint64_t number)

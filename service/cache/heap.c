@@ -2,8 +2,8 @@
 
 #include "service/base/macros.h"
 
-// Half the depth of a binary heap, and the children's cache misses overlap.
-#define CHILDREN 4
+// A third of the depth of a binary heap, and the children's cache misses overlap.
+#define CHILDREN 8
 
 static void place(struct heap *heap, const struct paged *slots, uint32_t position, slot_id id)
 {
@@ -56,8 +56,8 @@ static uint32_t sift_down(struct heap *heap, const struct paged *slots, uint32_t
     return hole;
 }
 
-// The deadline that was at the position tells the direction. So renewing a leaf, which three in
-// four slots are, reads nothing but the slot itself.
+// The deadline that was at the position tells the direction. So renewing a leaf, which seven in
+// eight slots are, reads nothing but the slot itself.
 void heap_set_deadline(struct heap *heap, const struct paged *slots, slot_id id, uint64_t deadline)
 {
     struct slot *slot = slot_at(slots, id);
