@@ -44,7 +44,7 @@ bool commit_make_room(struct journal *journal, size_t size)
     else if (journal->is_full)
         log_write(LOG_INFO, "the journal has room again");
     journal->is_full = !has_room;
-    compaction_consider(journal);
+    pace_consider_compaction(journal);
     return has_room;
 }
 
@@ -65,7 +65,7 @@ bool commit_append(struct journal *journal, const struct encoded *record)
         journal->sync_due = 0;
         monitor_wake(journal->syncer);
     }
-    compaction_note_append(journal, record->size);
+    pace_note_append(journal, record->size);
     return true;
 }
 
@@ -132,7 +132,7 @@ static bool sync_and_heal(void *context, struct monitor_pass *pass)
         journal->sync_due = CLOCK_NEVER;
         journal->unsynced_bytes = 0;
         bool has_room = !journal->unsafe_generation && commit_make_room(journal, 0);
-        if (compaction_consider(journal) || !has_room)
+        if (pace_consider_compaction(journal) || !has_room)
             commit_schedule_sync(journal);
     }
     pthread_mutex_unlock(&journal->lock);

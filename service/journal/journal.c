@@ -99,7 +99,7 @@ static void forget_dropped(struct journal *journal)
     log_write(LOG_WARN, "the journal holds more than --max-memory allows, so entries were evicted");
     pthread_mutex_lock(&journal->lock);
     journal->unsafe_generation = journal->tail.generation;
-    compaction_consider(journal);
+    pace_consider_compaction(journal);
     pthread_mutex_unlock(&journal->lock);
     struct monitor_pass pass = {0};
     while (!journal->options.is_cancelled() && monitor_process(journal->compactor, &pass))
@@ -117,7 +117,7 @@ enum load_status journal_load(struct journal *journal)
     if (!take_over_files(journal, &loaded))
         return LOAD_FAILED;
     cache_set_committer(journal->cache, commit_change, journal);
-    cache_on(journal->cache, CACHE_COMMITTED, compaction_hold_writer, journal);
+    cache_on(journal->cache, CACHE_COMMITTED, pace_hold_writer, journal);
     evict_to_limits(journal);
     if (loaded.has_dropped)
         forget_dropped(journal);

@@ -30,11 +30,6 @@ static uint64_t word_at(const char *bytes, size_t index)
     return le64toh(word);
 }
 
-static char *put_text(char *out, struct text text)
-{
-    return text.length ? mempcpy(out, text.data, text.length) : out;
-}
-
 static struct text take(struct text *rest, size_t length)
 {
     struct text taken = {rest->data, length};
@@ -50,7 +45,7 @@ static uint64_t checksum(struct text head, struct text value)
 
 void file_header_encode(char out[FILE_HEADER_SIZE], uint64_t generation, uint64_t synced)
 {
-    char *end = put_text(out, TEXT(MAGIC));
+    char *end = text_copy(out, TEXT(MAGIC));
     end = put_word(put_word(put_word(end, FORMAT_VERSION), generation), synced);
     put_word(end, checksum((struct text){out, (size_t)(end - out)}, TEXT("")));
 }
@@ -111,8 +106,8 @@ void record_encode(const struct record *record, struct encoded *encoded)
     char *out = body + sizeof(struct layout);
     for (size_t i = 0; i < count; i++)
         out = put_word(out, numbers[i]);
-    out = put_text(out, record->key);
-    out = put_text(put_text(out, labels->content_type), labels->content_encoding);
+    out = text_copy(out, record->key);
+    out = text_copy(text_copy(out, labels->content_type), labels->content_encoding);
 
     size_t head_length = (size_t)(out - encoded->head);
     struct layout layout = {

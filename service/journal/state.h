@@ -1,4 +1,4 @@
-// The inside of a journal, for journal.c, commit.c and compaction.c.
+// The inside of a journal, for journal.c, commit.c, pace.c and compaction.c.
 //
 // Locks are taken in this order: `syncing` or a shard's, then `lock`. Nothing waits for the disk to
 // sync while it holds `lock`.
@@ -18,6 +18,10 @@
 // The room for deletes grows with the cache, between these.
 #define RESERVE_MIN (256 * KIB)
 #define RESERVE_MAX (16 * MIB)
+// How much of the files may be out of date, however small the cache.
+#define COMPACTION_SLACK (16 * MIB)
+// What two new files may take beyond their contents.
+#define FILE_OVERHEAD (32 * KIB)
 
 struct journal {
     struct journal_options options;
@@ -34,7 +38,8 @@ struct journal {
     } stage;
     struct snapshot snapshot;
     struct disposal disposal;
-    uint64_t compaction_began_at, next_step_at;
+    uint64_t step_began_us;
+    uint64_t worked_us; // in the steps before that one, without the pauses between them
     bool is_hurried;
 
     pthread_mutex_t lock; // covers the rest
@@ -57,6 +62,7 @@ struct journal {
     uint64_t retry_at;   // of a compaction that failed; 0 after one that did not
     uint64_t live_bytes; // in the cache when the compaction began
     uint64_t allowance;  // what may be appended, beyond what it frees, before writers wait for it
+    uint64_t log_limit;  // the same, however much it frees: the next one needs room too
     uint64_t appended, freed_bytes; // since it began
     _Atomic bool holds_writers;
     pthread_cond_t compacted;
@@ -73,12 +79,17 @@ bool commit_append(struct journal *journal, const struct encoded *record);
 bool commit_make_room(struct journal *journal, size_t size);
 void commit_schedule_sync(struct journal *journal);
 
+// pace.c
+cache_handler pace_hold_writer;
+void pace_note_freed(struct journal *journal, uint64_t bytes);
+bool pace_must_hurry(struct journal *journal);
+// For these three the caller holds `lock`.
+// Starts one if it is time to. True if one is wanted, now or later.
+bool pace_consider_compaction(struct journal *journal);
+void pace_note_append(struct journal *journal, size_t size);
+void pace_release_writers(struct journal *journal);
+
 // compaction.c
 extern const struct monitor_type compactor_type;
-cache_handler compaction_hold_writer;
-// Starts one if it is time to. True if one is wanted, now or later. The caller holds `lock`.
-bool compaction_consider(struct journal *journal);
-// The caller holds `lock`.
-void compaction_note_append(struct journal *journal, size_t size);
 // Drops the one in progress, whose monitor has been stopped.
 void compaction_abandon(struct journal *journal);
