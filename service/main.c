@@ -23,11 +23,10 @@ static void wake_lease_waiters(void *context, uint64_t key_hash)
     server_signal(api->server, key_hash ? TOPIC_LEASE(key_hash) : TOPIC_ALL_LEASES);
 }
 
-static void tidy_freed_memory(void *context, uint64_t detail)
+static void have_workers_tidy_up(void *context, uint64_t detail)
 {
     (void)detail;
-    struct api *api = context;
-    resident_monitor_note_release(&api->resident);
+    const struct api *api = context;
     server_signal(api->server, TOPIC_FREED);
 }
 
@@ -103,7 +102,7 @@ static bool start(struct api *api)
     api->server = server_create(config, api->cache, &handler);
     if (!api->server)
         return false;
-    cache_on(api->cache, CACHE_SHRANK, tidy_freed_memory, api);
+    cache_on(api->cache, CACHE_SHRANK, have_workers_tidy_up, api);
     if (api->journal)
         return server_start(api->server) && load(api);
     open_for_clients(api);

@@ -32,8 +32,8 @@ static bool make_room_for_body(struct exchange *exchange, size_t length, request
     struct request *request = &exchange->request;
     if (!request_reserve(request, length * exchange->body_rules.copies, retry))
         return false;
-    // A block is never smaller than an entry's header, which the routes may put into the headroom.
-    size_t capacity = MAX(exchange->body_rules.headroom + length + 1, sizeof(struct entry));
+    // A route may make the block an entry.
+    size_t capacity = entry_block_size(exchange->body_rules.headroom + length + 1);
     return buffer_resize(&request->body, capacity) || reply_out_of_memory(request);
 }
 
@@ -93,7 +93,7 @@ static void finish_body(struct exchange *exchange)
     body->data[body->length] = '\0';
     if (request->body_length == BODY_CHUNKED &&
         fits_limit(exchange, body->length - exchange->body_rules.headroom))
-        buffer_resize(body, MAX(body->length + 1, sizeof(struct entry)));
+        buffer_resize(body, entry_block_size(body->length + 1));
 }
 
 static enum MHD_Result queue_reply(struct connection *connection)

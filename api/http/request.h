@@ -128,6 +128,5 @@ bool reply_out_of_memory(struct request *request);
 #define STREAM_BLOCK_BYTES (32 * KIB)
 
 // A 200 with no end, which starts with `request->output`. Whenever that has been sent, `more` runs:
-// it appends to it, or waits, or does neither, which ends the stream. Not for HEAD, after which
-// libmicrohttpd 0.9 would send a last chunk.
+// it appends to it, or waits, or does neither, which ends the stream. Not for HEAD.
 void reply_stream(struct request *request, const char *content_type, request_step *more);

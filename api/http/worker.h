@@ -116,7 +116,7 @@ struct exchange {
     bool stream_has_ended;
     unsigned header_count;
 
-    // The pace of the transfer; see connection.c.
+    // The pace of the transfer; see deadlines.c.
     uint64_t bytes_moved, bytes_sampled, bytes_at_progress;
     uint64_t keeps_pace_until, stalls_at;
 };
@@ -176,14 +176,21 @@ void accept_settle(struct worker *worker);
 // connection.c
 void connection_notify(void *context, struct MHD_Connection *handle, void **socket_context,
                        enum MHD_ConnectionNotificationCode code);
+void connection_mark_slow(struct connection *connection, bool is_slow);
+// Moves it to the end of one of its worker's lists, unless it has been dropped.
+void connection_enter(struct connection *connection, struct link *list);
 void connection_rest(struct connection *connection);
-void connection_start_transfer(struct connection *connection);
 // Takes it out of the transfers, into `list`.
 void connection_set_aside(struct connection *connection, struct link *list);
 // The daemon misses an end of input that comes together with data. Call this after it has read.
 void connection_repeat_end_of_input(const struct connection *connection);
 // It stays valid until the daemon next runs.
 void connection_drop(struct connection *connection);
+// Also discards what the kernel still holds for a client that is not reading.
+void connection_reset(struct connection *connection);
+
+// deadlines.c
+void connection_start_transfer(struct connection *connection);
 // Drops the one that will be missed least.
 void connections_make_way(struct worker *worker);
 // Applies the deadlines, and returns the next.

@@ -29,6 +29,12 @@ static inline struct text text_skip(struct text text, size_t count)
     return (struct text){text.data + count, text.length - count};
 }
 
+// Returns the end of the copy.
+static inline char *text_copy(char *out, struct text text)
+{
+    return text.length ? mempcpy(out, text.data, text.length) : out;
+}
+
 static inline bool text_starts_with(struct text text, struct text prefix)
 {
     return text.length >= prefix.length &&

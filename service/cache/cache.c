@@ -144,8 +144,11 @@ void cache_add_listener(struct cache *cache, cache_listener *listener, void *con
 
 void cache_on(struct cache *cache, enum cache_signal signal, cache_handler *handler, void *context)
 {
-    cache->handlers[signal].handle = handler;
-    cache->handlers[signal].context = context;
+    size_t i = 0;
+    while (i < HANDLERS_MAX && cache->handlers[signal][i].handle)
+        i++;
+    CHECK(i < HANDLERS_MAX);
+    cache->handlers[signal][i] = (struct handler){handler, context};
 }
 
 void cache_set_committer(struct cache *cache, cache_committer *commit, void *context)

@@ -209,7 +209,7 @@ enum cache_signal {
     CACHE_SIGNALS,
 };
 
-// Runs on the thread that caused the signal, with no lock held. Each signal has one handler.
+// Runs on the thread that caused the signal, with no lock held.
 typedef void cache_handler(void *context, uint64_t detail);
 void cache_on(struct cache *cache, enum cache_signal signal, cache_handler *handler, void *context);
 

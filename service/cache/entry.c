@@ -33,11 +33,6 @@ static struct label_layout lay_out(struct labels labels)
         .length = (unsigned)(labels.content_type.length + labels.content_encoding.length + 2)};
 }
 
-static char *put(char *out, struct text text)
-{
-    return text.length ? mempcpy(out, text.data, text.length) : out;
-}
-
 size_t entry_value_offset(struct text key, struct labels labels)
 {
     return offsetof(struct entry, bytes) + key.length + lay_out(labels).length;
@@ -56,11 +51,11 @@ struct entry *entry_adopt(void *block, struct text key, struct labels labels, si
     entry->common_type = layout.common_type;
     entry->labels_length = layout.length;
 
-    char *out = put(entry->bytes, key);
+    char *out = text_copy(entry->bytes, key);
     if (layout.length) {
-        out = put(out, labels.content_type);
+        out = text_copy(out, labels.content_type);
         *out++ = '\0';
-        *put(out, labels.content_encoding) = '\0';
+        *text_copy(out, labels.content_encoding) = '\0';
     }
     return entry;
 }
@@ -68,10 +63,10 @@ struct entry *entry_adopt(void *block, struct text key, struct labels labels, si
 struct entry *entry_create(struct text key, struct labels labels, struct text value)
 {
     size_t offset = entry_value_offset(key, labels);
-    char *block = malloc(MAX(offset + value.length, sizeof(struct entry)));
+    char *block = malloc(entry_block_size(offset + value.length));
     if (!block)
         return NULL;
-    put(block + offset, value);
+    text_copy(block + offset, value);
     return entry_adopt(block, key, labels, value.length);
 }
 

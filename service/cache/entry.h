@@ -39,6 +39,12 @@ struct entry *entry_create(struct text key, struct labels labels, struct text va
 size_t entry_value_offset(struct text key, struct labels labels);
 struct entry *entry_adopt(void *block, struct text key, struct labels labels, size_t value_length);
 
+// What to allocate for a block that must hold `bytes`.
+static inline size_t entry_block_size(size_t bytes)
+{
+    return bytes > sizeof(struct entry) ? bytes : sizeof(struct entry);
+}
+
 struct labels entry_labels(const struct entry *entry);
 
 static inline struct text entry_key(const struct entry *entry)

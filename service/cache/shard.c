@@ -105,6 +105,12 @@ static void let_go(struct cache *cache, struct entry *entry)
     cache_release(cache, entry);
 }
 
+static void tell(const struct handler handlers[HANDLERS_MAX], uint64_t detail)
+{
+    for (size_t i = 0; i < HANDLERS_MAX && handlers[i].handle; i++)
+        handlers[i].handle(handlers[i].context, detail);
+}
+
 void hold_end(struct hold *hold)
 {
     struct cache *cache = hold->cache;
@@ -115,8 +121,8 @@ void hold_end(struct hold *hold)
     for (unsigned i = 0; i < hold->removed_count; i++)
         let_go(cache, hold->removed[i]);
     for (unsigned signal = 0; hold->signals >> signal; signal++)
-        if ((hold->signals >> signal & 1) && cache->handlers[signal].handle)
-            cache->handlers[signal].handle(cache->handlers[signal].context, hold->ended_lease);
+        if (hold->signals >> signal & 1)
+            tell(cache->handlers[signal], hold->ended_lease);
 }
 
 static bool reserve(_Atomic size_t *total, size_t *charged, size_t wanted, size_t limit)

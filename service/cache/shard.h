@@ -14,6 +14,7 @@
 
 #define SHARDS_MAX 64
 #define LISTENERS_MAX 4
+#define HANDLERS_MAX 2 // for each signal
 // The most entries that one hold removes: some tens of microseconds of work.
 #define REMOVALS_PER_HOLD 64
 // In `victim_tick`, a shard with no entries.
@@ -44,10 +45,10 @@ struct cache {
         cache_listener *hear;
         void *context;
     } listeners[LISTENERS_MAX];
-    struct {
+    struct handler {
         cache_handler *handle;
         void *context;
-    } handlers[CACHE_SIGNALS];
+    } handlers[CACHE_SIGNALS][HANDLERS_MAX];
     cache_committer *commit;
     void *commit_context;
 

@@ -1,210 +1,67 @@
 // Each option is declared once, here: the flag, the variable and --help all come from the table.
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
 #include "service/base/log.h"
-#include "service/base/units.h"
 #include "service/cache/cache.h"
 #include "service/config/config.h"
+#include "service/config/option.h"
 
-#define FILE_MAX MIB
 #define HELP_INDENT 28
-
-struct option;
-
-// Returns NULL, or a phrase that completes "... is". Only a list's values lack a NUL after them.
-typedef const char *option_parser(const struct option *option, struct text value, void *field);
-
-struct option {
-    const char *name;
-    const char *argument; // NULL for a switch
-    option_parser *parse;
-    size_t field;
-    const char *help;
-    const char *preset;         // the default, as a user would write it
-    uint64_t least, most;       // for a number; `most` is 0 for no bound
-    const char *const *choices; // for a choice
-    bool is_list, is_flag_only;
-    const char *secret_variable; // holds the secret itself, where the option names a file
-};
-
-static const char *parse_count(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    return units_parse_unsigned(value, field) ? NULL : "not a whole number";
-}
-
-static const char *parse_size(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    return units_parse_size(value, field);
-}
-
-static const char *parse_duration(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    return units_parse_duration(value, field);
-}
-
-static const char *parse_timeout(const struct option *option, struct text value, void *field)
-{
-    const char *error = parse_duration(option, value, field);
-    return error || *(uint64_t *)field == 0 ? "not a duration above 0, such as 75s" : NULL;
-}
-
-static const char *parse_fraction(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    return units_parse_fraction(value, field);
-}
-
-static const char *parse_switch(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    return units_parse_boolean(value, field) ? NULL : "not true or false";
-}
-
-static const char *parse_choice(const struct option *option, struct text value, void *field)
-{
-    for (uint64_t i = 0; option->choices[i]; i++) {
-        if (text_matches(text_trim(value), text_of(option->choices[i]))) {
-            *(uint64_t *)field = i;
-            return NULL;
-        }
-    }
-    return "not one of the choices that --help lists";
-}
-
-static const char *parse_address(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    return address_parse(value, field);
-}
-
-static const char *parse_origin(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    struct origins *origins = field;
-    value = text_trim(value);
-    if (value.length && value.data[value.length - 1] == '/')
-        value.length--;
-    const char *host = memmem(value.data, value.length, "://", 3);
-    struct text rest = host ? text_skip(value, (size_t)(host - value.data) + 3) : value;
-    bool is_origin = host && rest.length && !memchr(rest.data, '/', rest.length) &&
-                     !memchr(rest.data, '*', rest.length);
-    if (!is_origin && !text_equals(value, TEXT("*")))
-        return "not an origin: give a scheme and a host, such as https://app.example, or *";
-    if (origins->count == CONFIG_ORIGINS_MAX)
-        return "one origin too many: the limit is 32";
-    origins->items[origins->count++] = value;
-    return NULL;
-}
-
-static const char *parse_path(const struct option *option, struct text value, void *field)
-{
-    (void)option;
-    *(const char **)field = value.data;
-    return value.length ? NULL : "empty";
-}
-
-static const char *parse_file(const struct option *option, struct text path, void *field)
-{
-    (void)option;
-    static char failure[128];
-    struct buffer *content = field;
-    buffer_free(content);
-    FILE *file = fopen(path.data, "re");
-    char *room = file ? buffer_room(content, FILE_MAX + 1) : NULL;
-    content->length = room ? fread(room, 1, FILE_MAX, file) : 0;
-    bool failed = !room || ferror(file);
-    snprintf(failure, sizeof failure, "not readable: %s", strerror(errno));
-    if (file)
-        fclose(file);
-    if (failed)
-        return failure;
-    room[content->length] = '\0';
-    buffer_resize(content, content->length + 1);
-    return content->length == 0 ? "empty" : content->length == FILE_MAX ? "too long" : NULL;
-}
-
-// Editors add a byte order mark and a line end; neither is part of the token.
-static const char *set_token(struct buffer *token, struct text text)
-{
-    if (text_starts_with(text, TEXT("\xEF\xBB\xBF")))
-        text = text_skip(text, 3);
-    text = text_trim(text);
-    if (text.length == 0 || text.length > CONFIG_TOKEN_MAX)
-        return "not a token of 1 to 512 bytes";
-    for (size_t i = 0; i < text.length; i++)
-        if (iscntrl((unsigned char)text.data[i]))
-            return "not a token: it must be one line of ASCII or UTF-8";
-    buffer_free(token);
-    buffer_append(token, text);
-    return token->failure ? "too much for the memory left" : NULL;
-}
-
-static const char *parse_token_file(const struct option *option, struct text path, void *field)
-{
-    struct buffer content = {0};
-    const char *error =
-        parse_file(option, path, &content) ?: set_token(field, buffer_text(&content));
-    buffer_free(&content);
-    return error;
-}
 
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct option options[] = {
-    {"listen", "ADDRESS", parse_address, FIELD(listen),
+    {"listen", "ADDRESS", option_parse_address, FIELD(listen),
      "HOST:PORT, :PORT for every interface, or unix:PATH", .preset = "localhost:8080",
      .is_list = true},
-    {"threads", "N", parse_count, FIELD(threads), "worker threads (default: the usable CPUs)",
-     .least = 1, .most = 1024},
-    {"max-memory", "SIZE", parse_size, FIELD(max_memory),
+    {"threads", "N", option_parse_count, FIELD(threads),
+     "worker threads (default: the usable CPUs)", .least = 1, .most = 1024},
+    {"max-memory", "SIZE", option_parse_size, FIELD(max_memory),
      "for entries and their indexes (default: about half of\n"
      "the container's limit, else a quarter of RAM)",
      .least = 256 * KIB},
-    {"max-entries", "N", parse_count, FIELD(max_entries), "entry limit; 0 for none", .preset = "0"},
-    {"clear-factor", "FRACTION", parse_fraction, FIELD(clear_factor),
+    {"max-entries", "N", option_parse_count, FIELD(max_entries), "entry limit; 0 for none",
+     .preset = "0"},
+    {"clear-factor", "FRACTION", option_parse_fraction, FIELD(clear_factor),
      "share of a limit to free on reaching it", .preset = "0.01"},
-    {"policy", "NAME", parse_choice, FIELD(policy), "eviction order: lru or s3fifo",
+    {"policy", "NAME", option_parse_choice, FIELD(policy), "eviction order: lru or s3fifo",
      .preset = "lru", .choices = cache_policy_names},
-    {"default-ttl", "DURATION", parse_duration, FIELD(default_ttl_ms),
+    {"default-ttl", "DURATION", option_parse_duration, FIELD(default_ttl_ms),
      "for writes that give none; 0 for never", .preset = "0"},
-    {"max-value", "SIZE", parse_size, FIELD(max_value),
+    {"max-value", "SIZE", option_parse_size, FIELD(max_value),
      "largest value, at most a quarter of --max-memory\n(default: 64m, or that)", .least = 1,
      .most = ENTRY_VALUE_MAX},
-    {"max-connections", "N", parse_count, FIELD(max_connections),
+    {"max-connections", "N", option_parse_count, FIELD(max_connections),
      "(default: 10000, or what the container's memory and\nthe descriptor limit allow)", .least = 1,
      .most = 10000000},
-    {"timeout", "DURATION", parse_timeout, FIELD(timeout_ms), "for idle and stalled connections",
-     .preset = "75s"},
-    {"event-buffer", "SIZE", parse_size, FIELD(event_buffer),
+    {"timeout", "DURATION", option_parse_timeout, FIELD(timeout_ms),
+     "for idle and stalled connections", .preset = "75s"},
+    {"event-buffer", "SIZE", option_parse_size, FIELD(event_buffer),
      "history for /events, at most a tenth of --max-memory\n(default: 16m, or that)", .least = KIB},
-    {"token-file", "PATH", parse_token_file, FIELD(token),
+    {"token-file", "PATH", option_parse_token_file, FIELD(token),
      "the token that allows everything; or set LAPSE_TOKEN", .secret_variable = "LAPSE_TOKEN"},
-    {"read-token-file", "PATH", parse_token_file, FIELD(read_token),
+    {"read-token-file", "PATH", option_parse_token_file, FIELD(read_token),
      "a token that only reads; or set LAPSE_READ_TOKEN", .secret_variable = "LAPSE_READ_TOKEN"},
-    {"no-auth", NULL, parse_switch, FIELD(no_auth),
+    {"no-auth", NULL, option_parse_switch, FIELD(no_auth),
      .help = "serve any host name and address with no token"},
-    {"cors-origin", "ORIGIN", parse_origin, FIELD(cors_origins),
+    {"cors-origin", "ORIGIN", option_parse_origin, FIELD(cors_origins),
      "a web origin that may call the API, or *", .is_list = true},
-    {"tls-cert", "PATH", parse_file, FIELD(tls_cert),
+    {"tls-cert", "PATH", option_parse_file, FIELD(tls_cert),
      .help = "PEM certificate chain; every listener then speaks TLS"},
-    {"tls-key", "PATH", parse_file, FIELD(tls_key), .help = "its PEM private key"},
-    {"data-dir", "PATH", parse_path, FIELD(data_dir),
+    {"tls-key", "PATH", option_parse_file, FIELD(tls_key), .help = "its PEM private key"},
+    {"data-dir", "PATH", option_parse_path, FIELD(data_dir),
      .help = "keep a journal there (default: memory only)"},
-    {"log-level", "LEVEL", parse_choice, FIELD(log_level), "debug, info, warn or error",
+    {"log-level", "LEVEL", option_parse_choice, FIELD(log_level), "debug, info, warn or error",
      .preset = "info", .choices = log_level_names},
-    {"log-format", "FORMAT", parse_choice, FIELD(log_format), "text or json", .preset = "text",
-     .choices = log_format_names},
-    {"health-check", NULL, parse_switch, FIELD(health_check),
+    {"log-format", "FORMAT", option_parse_choice, FIELD(log_format), "text or json",
+     .preset = "text", .choices = log_format_names},
+    {"health-check", NULL, option_parse_switch, FIELD(health_check),
      "ask a running service for /healthz, and exit 0 or 1", .is_flag_only = true},
-    {"help", NULL, parse_switch, FIELD(help), "print this and exit", .is_flag_only = true},
-    {"version", NULL, parse_switch, FIELD(version), "print the version and exit",
+    {"help", NULL, option_parse_switch, FIELD(help), "print this and exit", .is_flag_only = true},
+    {"version", NULL, option_parse_switch, FIELD(version), "print the version and exit",
      .is_flag_only = true},
 };
 
@@ -237,7 +94,7 @@ static bool apply(struct config *config, const struct option *option, struct tex
         return config_refuse(config, "%.*s: \"%.*s\" is too %s: the %s is %" PRIu64 "%s",
                              TEXT_SHOWN(source), TEXT_SHOWN(value), is_low ? "small" : "large",
                              is_low ? "least" : "most", is_low ? option->least : option->most,
-                             option->parse == parse_size ? " bytes" : "");
+                             option->parse == option_parse_size ? " bytes" : "");
     return true;
 }
 
@@ -286,7 +143,7 @@ static bool parse_variable(struct config *config, const struct option *option)
         return config_refuse(config, "%s: cannot be set beside %s", option->secret_variable, name);
     if (secret) {
         struct buffer *token = (struct buffer *)((char *)config + option->field);
-        const char *error = set_token(token, text_of(secret));
+        const char *error = option_set_token(token, text_of(secret));
         return !error ||
                config_refuse(config, "%s: its value is %s", option->secret_variable, error);
     }

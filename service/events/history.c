@@ -81,7 +81,7 @@ static struct event *create_event(const struct history *history,
     struct text key = entry_key(entry), value = has_value ? entry_value(entry) : TEXT("");
     struct labels labels = has_value ? entry_labels(entry) : (struct labels){0};
     size_t offset = entry_value_offset(key, labels);
-    struct event *event = malloc(sizeof *event + MAX(offset + value.length, sizeof *entry));
+    struct event *event = malloc(sizeof *event + entry_block_size(offset + value.length));
     if (!event)
         return NULL;
     char *copy = (char *)(event + 1);

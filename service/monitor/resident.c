@@ -17,12 +17,17 @@ static const struct line urgent = {112, 12}; // writers wait for it
 #define SETTLE_MS 250
 #define WORTH_RETURNING (2 * MIB)
 
-// How far RSS is over the line; negative when under it.
-static ptrdiff_t excess(const struct resident_monitor *resident, struct line line)
+// RSS, less what is allowed beside the cache.
+static ptrdiff_t measure(const struct resident_monitor *resident)
 {
-    size_t allowed = resident->max_memory / 100 * line.percent + line.mebibytes * MIB +
-                     resident->allowance(resident->context);
-    return (ptrdiff_t)((resident->is_measurable ? memory_resident_bytes() : 0) - allowed);
+    size_t bytes = resident->is_measurable ? memory_resident_bytes() : 0;
+    return (ptrdiff_t)(bytes - resident->allowance(resident->context));
+}
+
+// How far a measure is over the line; negative when under it.
+static ptrdiff_t excess(const struct resident_monitor *resident, ptrdiff_t bytes, struct line line)
+{
+    return bytes - (ptrdiff_t)(resident->max_memory / 100 * line.percent + line.mebibytes * MIB);
 }
 
 static size_t in_use(const struct resident_monitor *resident)
@@ -34,7 +39,7 @@ static size_t in_use(const struct resident_monitor *resident)
 static bool shrink(struct resident_monitor *resident)
 {
     memory_return_free_pages();
-    ptrdiff_t over = excess(resident, calm);
+    ptrdiff_t over = excess(resident, measure(resident), calm);
     size_t bytes = cache_usage(resident->cache).bytes, least = resident->max_memory / 8;
     if (over <= 0 || bytes <= least)
         return false;
@@ -51,7 +56,7 @@ static bool shrink(struct resident_monitor *resident)
 static void shrink_if_over(struct resident_monitor *resident, struct line line)
 {
     pthread_mutex_lock(&resident->shrinking);
-    if (excess(resident, line) > 0)
+    if (excess(resident, measure(resident), line) > 0)
         while (shrink(resident))
             continue;
     pthread_mutex_unlock(&resident->shrinking);
@@ -103,14 +108,14 @@ static void on_growth(void *context, uint64_t detail)
     (void)detail;
     struct resident_monitor *resident = context;
     resident_monitor_note_release(resident);
-    ptrdiff_t over = excess(resident, calm);
+    ptrdiff_t bytes = measure(resident), over = excess(resident, bytes, calm);
     struct cache_usage usage = cache_usage(resident->cache);
     if (over < 0) {
         if (usage.ceiling < resident->max_memory && usage.bytes - (size_t)over > usage.ceiling)
             cache_set_ceiling(resident->cache, usage.bytes - (size_t)over);
-    } else if (excess(resident, urgent) > 0) {
+    } else if (excess(resident, bytes, urgent) > 0) {
         shrink_if_over(resident, urgent);
-    } else if (excess(resident, high) > 0) {
+    } else if (excess(resident, bytes, high) > 0) {
         monitor_wake(resident->monitor);
     }
 }

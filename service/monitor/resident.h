@@ -31,6 +31,5 @@ struct resident_monitor {
 // Hooks it into the cache, stopped. False, with errno set, when it could not get a thread.
 bool resident_monitor_init(struct resident_monitor *resident, struct cache *cache,
                            size_t max_memory, resident_allowance *allowance, void *context);
-// Says that memory may have been freed. Cheap, and for any thread. It is hooked to CACHE_SHRANK, so
-// a handler that takes that signal over must call it.
+// Says that memory may have been freed. Cheap, and for any thread.
 void resident_monitor_note_release(struct resident_monitor *resident);

@@ -62,9 +62,9 @@ static int fail_each(struct trial trial)
         struct outcome outcome;
         for (long nth = 1; (outcome = attempt(trial, nth, persists)).met_failure; nth++) {
             bool is_refused = outcome.status == CACHE_NO_MEMORY;
-            EXPECT(is_refused ? outcome.after == outcome.before
-                              : outcome.status == whole.status && outcome.after == whole.after,
-                   "allocation %ld among %zu entries: status %d", nth, trial.size, outcome.status);
+            CHECK(is_refused ? outcome.after == outcome.before
+                             : outcome.status == whole.status && outcome.after == whole.after,
+                  "allocation %ld among %zu entries: status %d", nth, trial.size, outcome.status);
             refusals += is_refused;
         }
     }

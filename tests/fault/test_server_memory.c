@@ -125,7 +125,7 @@ static void one_key(void **state UNUSED)
         {"DELETE /keys/k", NULL, 204, "", GONE},
         {"DELETE /keys/k?return=value", NULL, 200, BEFORE, GONE},
     };
-    fail_each(examples, COUNT(examples));
+    fail_each(examples, COUNT_OF(examples));
 }
 
 static void many_keys(void **state UNUSED)
@@ -139,7 +139,7 @@ static void many_keys(void **state UNUSED)
         {"GET /keys", NULL, 200, "{\"key\":\"k\",\"size\":1}", NULL},
         {"DELETE /keys?prefix=k", NULL, 200, "\"deleted\":1", GONE},
     };
-    fail_each(examples, COUNT(examples));
+    fail_each(examples, COUNT_OF(examples));
 }
 
 static void operations(void **state UNUSED)
@@ -160,7 +160,7 @@ static void operations(void **state UNUSED)
         {"GET /dashboard/icon.svg", NULL, 200, "</svg>", NULL},
         {"PUT /stats", NULL, 405, "method_not_allowed", NULL},
     };
-    fail_each(examples, COUNT(examples));
+    fail_each(examples, COUNT_OF(examples));
 }
 
 int main(void)

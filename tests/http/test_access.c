@@ -22,7 +22,7 @@ static enum right right_needed(const char *method, const char *pattern)
                                          "/dashboard/{name}"};
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return strcmp(pattern, "/batch/get") == 0 ? READING : WRITING;
-    for (size_t i = 0; i < COUNT(public); i++)
+    for (size_t i = 0; i < COUNT_OF(public); i++)
         if (strcmp(pattern, public[i]) == 0)
             return NOTHING;
     return READING;
@@ -144,7 +144,7 @@ static void anything_short_of_the_token_is_refused(void **state UNUSED)
     };
     // With no read token, an empty password must not pass for one.
     struct server *server = server_start("LAPSE_TOKEN=" TOKEN);
-    for (size_t i = 0; i < COUNT(attempts); i++) {
+    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
         const struct reply *reply =
             assert_problem(put_as(server, attempts[i]), 401, "unauthorized");
         assert_contains(reply->head, "WWW-Authenticate: Bearer ");
@@ -192,9 +192,9 @@ static void with_no_token_only_loopback_names_are_served(void **state UNUSED)
         "[::2]",         "[::1].example",     "[::1",
     };
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(loopback); i++)
+    for (size_t i = 0; i < COUNT_OF(loopback); i++)
         assert_status(get_under(server, "/stats", loopback[i]), 200);
-    for (size_t i = 0; i < COUNT(foreign); i++)
+    for (size_t i = 0; i < COUNT_OF(foreign); i++)
         assert_problem(get_under(server, "/stats", foreign[i]), 403, "forbidden_host");
     assert_problem(get_under(server, "/", "cache.example"), 403, "forbidden_host");
     assert_problem(raw_exchange(server, raw_request("GET http://cache.example/stats")), 403,
@@ -214,7 +214,7 @@ static void a_token_or_no_auth_lifts_the_host_check(void **state UNUSED)
 static void listening_beyond_loopback_needs_a_decision(void **state UNUSED)
 {
     static const char *const addresses[] = {":0", "0.0.0.0:0", "[::]:0"};
-    for (size_t i = 0; i < COUNT(addresses); i++) {
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
         struct outcome outcome = server_run("--listen", "127.0.0.1:0", "--listen", addresses[i]);
         assert_int_equal(outcome.status, 2);
         assert_contains(outcome.output, "--token-file");
@@ -234,7 +234,7 @@ static void a_setting_that_would_leave_it_open_stops_the_start(void **state UNUS
         server_run("LAPSE_TOKEN=" TOKEN, "LAPSE_READ_TOKEN=" TOKEN),
         server_run("LAPSE_TOKEN=" TOKEN, "--no-auth"),
     };
-    for (size_t i = 0; i < COUNT(outcomes); i++)
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++)
         CHECK(outcomes[i].status == 2 && !strstr(outcomes[i].output, "-secret"), "%zu: %d, %s", i,
               outcomes[i].status, outcomes[i].output);
 }

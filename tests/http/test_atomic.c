@@ -31,7 +31,7 @@ static void a_read_with_the_current_etag_is_not_modified(void **state UNUSED)
     const char *etag = keys_store(server, "/keys/a?ttl=1h", "value");
     const char *const matching[] = {etag, "*", text("W/%s", etag),
                                     text("\"a,b\", %s ,\"c\"", etag)};
-    for (size_t i = 0; i < COUNT(matching); i++) {
+    for (size_t i = 0; i < COUNT_OF(matching); i++) {
         const struct reply *reply =
             GET(server, "/keys/a", .headers = {text("If-None-Match: %s", matching[i])});
         assert_header(assert_status(reply, 304), "ETag", etag);
@@ -58,14 +58,14 @@ static void every_write_honours_conditions(void **state UNUSED)
         {{.method = "DELETE", .path = "/keys/a?return=value"}, 200},
     };
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(writes); i++) {
+    for (size_t i = 0; i < COUNT_OF(writes); i++) {
         const char *stale = keys_store(server, "/keys/a", "1");
         const char *etag = keys_store(server, "/keys/a", "1");
         const char *const failing[] = {text("If-Match: %s", stale), text("If-Match: W/%s", etag),
                                        "If-None-Match: *",
                                        text("If-None-Match: %s, %s", stale, etag)};
         struct request request = writes[i].request;
-        for (size_t j = 0; j < COUNT(failing); j++) {
+        for (size_t j = 0; j < COUNT_OF(failing); j++) {
             request.headers[0] = failing[j];
             assert_problem(http_send(server, &request), 412, "precondition_failed");
         }
@@ -82,7 +82,7 @@ static void a_garbled_condition_never_lets_a_write_through(void **state UNUSED)
                                           "If-Match: ,"};
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
-    for (size_t i = 0; i < COUNT(garbled); i++)
+    for (size_t i = 0; i < COUNT_OF(garbled); i++)
         assert_in_range(PUT(server, "/keys/a", .body = "new", .headers = {garbled[i]})->status, 400,
                         412);
     assert_body(GET(server, "/keys/a"), "old");
@@ -150,7 +150,7 @@ static void counters_refuse_what_is_not_an_integer(void **state UNUSED)
     static const char *const others[] = {"",     "abc", "1.5", "1e3",
                                          "0x10", "1x",  "-",   "9223372036854775808"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(others); i++) {
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
         assert_problem(POST(server, text("/keys/absent?incr=%s", others[i])), 400, "bad_parameter");
         keys_store(server, "/keys/n", others[i]);
         assert_status(POST(server, "/keys/n?incr=1"), 409);
@@ -181,7 +181,7 @@ static void increment(int index UNUSED, void *shared)
     for (int i = 0; i < INCREMENTS; i++) {
         long long turn =
             strtoll(POST(race->server, "/keys/n?incr=1")->body, NULL, 10) - count_from - 1;
-        if (turn >= 0 && turn < (long long)COUNT(race->tally))
+        if (turn >= 0 && turn < (long long)COUNT_OF(race->tally))
             race->tally[turn]++;
         else
             race->surprises++;
@@ -193,9 +193,9 @@ static void racing_increments_add_up_exactly(void **state UNUSED)
     struct race race = {.server = server_start("--threads", "4")};
     keys_store(race.server, "/keys/n", text("%lld", count_from));
     threads_race(RACERS, increment, &race);
-    assert_each_came_up_once(&race, COUNT(race.tally));
+    assert_each_came_up_once(&race, COUNT_OF(race.tally));
     assert_body(GET(race.server, "/keys/n"),
-                text("%lld", count_from + (long long)COUNT(race.tally)));
+                text("%lld", count_from + (long long)COUNT_OF(race.tally)));
 }
 
 static void compare_and_swap(int index UNUSED, void *shared)

@@ -67,7 +67,7 @@ static void what_get_returns_restores_every_byte(void **state UNUSED)
     };
     struct server *source = server_start();
     struct server *copy = server_start();
-    for (size_t i = 0; i < COUNT(cases); i++) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct request put = cases[i].put;
         put.method = "PUT";
         put.path = "/keys/%22%E6%97%A5?ttl=1h";
@@ -88,6 +88,20 @@ static void what_get_returns_restores_every_byte(void **state UNUSED)
     }
 }
 
+static void a_quote_is_escaped_wherever_it_lies_in_a_value(void **state UNUSED)
+{
+    struct server *server = server_start();
+    for (size_t length = 15; length < 50; length += 6) {
+        for (size_t at = 0; at < length; at++) {
+            char *value = text_repeat("v", length);
+            value[at] = '"';
+            keys_store(server, "/keys/a", value);
+            const cJSON *got = reply_json(batch(server, "get", "{'keys':['a']}"));
+            assert_string_equal(json_string(got, "entries.0.value"), value);
+        }
+    }
+}
+
 static void expiry_is_a_number_of_seconds_or_a_duration(void **state UNUSED)
 {
     static const struct {
@@ -99,7 +113,7 @@ static void expiry_is_a_number_of_seconds_or_a_duration(void **state UNUSED)
                  {"'idle':600", 600},
                  {"'ttl':'2h','idle':'1h'", 3600}};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(cases); i++) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
         double since = now_ms();
         assert_status(
             batch(server, "put", text("{'entries':[{'key':'a','value':'1',%s}]}", cases[i].fields)),
@@ -120,7 +134,7 @@ static void bodies_are_read_as_editors_and_tools_save_them(void **state UNUSED)
     static const char *const headers[] = {"Content-Type: application/x-www-form-urlencoded",
                                           "Content-Type: text/plain", "Transfer-Encoding: chunked"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(bodies); i++) {
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
         assert_status(
             POST(server, "/batch/put", .body = quoted(bodies[i]), .headers = {headers[i]}), 200);
         assert_body(DELETE(server, "/keys/%C3%A9/?return=value"), "😀\\u0000");
@@ -152,7 +166,7 @@ static void one_bad_entry_is_named_and_nothing_is_stored(void **state UNUSED)
         "{'key':'a','value':'1','content_type':'a\\r\\nX-Evil: 1'}",
     };
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(entries); i++) {
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
         const struct reply *reply = batch(
             server, "put",
             text("{'entries':[%s%s]}", text_repeat("{'key':'good','value':'1'},", 37), entries[i]));
@@ -168,7 +182,7 @@ static void text_that_a_lax_parser_would_bend_is_refused(void **state UNUSED)
                                           "a\\ud800",  "a\\udc00b", "a\xff",  "a\xc0\x80"};
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
-    for (size_t i = 0; i < COUNT(strings); i++) {
+    for (size_t i = 0; i < COUNT_OF(strings); i++) {
         assert_status(
             batch(server, "put", text("{'entries':[{'key':'%s','value':'new'}]}", strings[i])),
             400);
@@ -205,9 +219,9 @@ static void bodies_of_the_wrong_shape_are_refused(void **state UNUSED)
                                               "{'keys':['a'],'force':true}"};
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
-    for (size_t i = 0; i < COUNT(not_json); i++)
+    for (size_t i = 0; i < COUNT_OF(not_json); i++)
         assert_problem(batch(server, "delete", not_json[i]), 400, "bad_json");
-    for (size_t i = 0; i < COUNT(not_a_batch); i++)
+    for (size_t i = 0; i < COUNT_OF(not_a_batch); i++)
         assert_problem(batch(server, "delete", not_a_batch[i]), 400, "bad_batch");
     assert_status(POST(server, "/batch/delete"), 400);
     assert_body(GET(server, "/keys/a"), "old");
@@ -274,6 +288,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(entries_come_back_in_the_order_asked),
         TEST(what_get_returns_restores_every_byte),
+        TEST(a_quote_is_escaped_wherever_it_lies_in_a_value),
         TEST(expiry_is_a_number_of_seconds_or_a_duration),
         TEST(bodies_are_read_as_editors_and_tools_save_them),
         TEST(one_bad_entry_is_named_and_nothing_is_stored),

@@ -23,7 +23,7 @@ static void only_its_own_origin_may_call_by_default(void **state UNUSED)
     struct server *server = server_start();
     const char *const others[] = {APP, "null", "http://127.0.0.1", text("%s0", server->url),
                                   text("%s.example", server->url)};
-    for (size_t i = 0; i < COUNT(others); i++) {
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
         assert_header(assert_problem(put_from(server, others[i]), 403, "forbidden_origin"),
                       ALLOW_ORIGIN, NULL);
         assert_problem(preflight_from(server, others[i]), 403, "forbidden_origin");
@@ -47,7 +47,7 @@ static void a_listed_origin_must_match_whole(void **state UNUSED)
                                        "https://app.example.test", "https://app.exampl", "null"};
     struct server *server =
         server_start("--cors-origin", APP, "--cors-origin", "http://localhost:3000/");
-    for (size_t i = 0; i < COUNT(near); i++)
+    for (size_t i = 0; i < COUNT_OF(near); i++)
         assert_header(assert_status(put_from(server, near[i]), 403), ALLOW_ORIGIN, NULL);
     assert_header(assert_status(put_from(server, APP), 201), ALLOW_ORIGIN, APP);
     assert_header(assert_status(put_from(server, "http://localhost:3000"), 204), ALLOW_ORIGIN,
@@ -76,7 +76,7 @@ static void an_allowed_page_can_read_values_errors_and_streams(void **state UNUS
         assert_status(GET(server, "/nothing", .headers = {"Origin: " APP}), 404),
         stream_reply(stream_open(server, "/events", .headers = {"Origin: " APP})),
     };
-    for (size_t i = 0; i < COUNT(replies); i++) {
+    for (size_t i = 0; i < COUNT_OF(replies); i++) {
         assert_header(replies[i], ALLOW_ORIGIN, APP);
         assert_header(replies[i], "Access-Control-Expose-Headers",
                       "ETag, X-TTL, X-Lease, Retry-After");
@@ -103,7 +103,7 @@ static void a_stored_page_never_runs_however_it_is_fetched(void **state UNUSED)
         assert_status(POST(server, "/keys/a?lease=1s"), 200),
         assert_status(DELETE(server, "/keys/a?return=value"), 200),
     };
-    for (size_t i = 0; i < COUNT(replies); i++)
+    for (size_t i = 0; i < COUNT_OF(replies); i++)
         assert_header(assert_cannot_be_embedded(replies[i]), "Content-Security-Policy", "sandbox");
 }
 

@@ -94,8 +94,8 @@ static void every_kind_of_delete_is_one_event_with_no_value(void **state UNUSED)
     };
     struct server *server = server_start();
     struct stream *stream = subscribe(server, "cause=deleted&values=true");
-    keys_fill(server, "", COUNT(deletes), "secret", "0");
-    for (size_t i = 0; i < COUNT(deletes); i++) {
+    keys_fill(server, "", COUNT_OF(deletes), "secret", "0");
+    for (size_t i = 0; i < COUNT_OF(deletes); i++) {
         assert_status(http_send(server, &deletes[i]), i == 0 ? 204 : 200);
         assert_json(assert_next(stream, "deleted", text("%zu", i)), "value", NULL);
     }
@@ -143,7 +143,7 @@ static void bad_subscriptions_are_refused(void **state UNUSED)
     static const char *const queries[] = {"cause=expire", "cause=", "cause=expired,stolen",
                                           "values=maybe"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(queries); i++)
+    for (size_t i = 0; i < COUNT_OF(queries); i++)
         assert_problem(GET(server, text("/events?%s", queries[i])), 400, "bad_parameter");
 }
 

@@ -64,7 +64,7 @@ static void durations_are_read_in_every_form(void **state UNUSED)
         {"3650d", 315360000},
     };
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(cases); i++) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
         double since = now_ms();
         keys_store(server, text("/keys/a?ttl=%s", cases[i].form), "1");
         const struct reply *got = GET(server, "/keys/a");
@@ -105,7 +105,7 @@ static void bad_durations_change_nothing(void **state UNUSED)
     struct server *server = server_start();
     double since = now_ms();
     keys_store(server, "/keys/a?ttl=1h", "7");
-    for (size_t i = 0; i < COUNT(forms); i++) {
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
         assert_problem(PUT(server, text("/keys/a?ttl%s", forms[i]), .body = "8"), 400,
                        "bad_duration");
         assert_problem(PUT(server, text("/keys/a?idle%s", forms[i]), .body = "8"), 400,
@@ -209,7 +209,7 @@ static void only_real_reads_renew_an_idle_entry(void **state UNUSED)
         {.method = "POST", .path = "/keys/a?lease=1"},
         {.method = "POST", .path = "/batch/get", .body = "{\"keys\":[\"a\"]}"},
     };
-    for (size_t i = 0; i < COUNT(reads); i++) {
+    for (size_t i = 0; i < COUNT_OF(reads); i++) {
         sleep_ms(20);
         double since = now_ms();
         assert_status(http_send(server, &reads[i]), 200);
@@ -256,7 +256,7 @@ static void patch_changes_only_what_it_names(void **state UNUSED)
         double seconds;
     } steps[] = {{"ttl=1h", 3600}, {"idle=10m", 600},         {"ttl=2h", 600},
                  {"idle=0", 7200}, {"ttl=3h&idle=4h", 10800}, {"ttl=0", 14400}};
-    for (size_t i = 0; i < COUNT(steps); i++) {
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
         assert_status(PATCH(server, text("/keys/a?%s", steps[i].query)), 204);
         const struct reply *got = assert_body(GET(server, "/keys/a"), "1");
         assert_header(got, "ETag", etag);

@@ -44,7 +44,7 @@ static void nothing_in_or_behind_a_doubtful_request_is_acted_on(void **state UNU
     };
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
-    for (size_t i = 0; i < COUNT(requests); i++) {
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
         const char *replies = send_before_delete(server, requests[i]);
         CHECK(!strstr(replies, "HTTP/1.1 2") && strcmp(GET(server, "/keys/a")->body, "old") == 0,
               "%s\ngave %s", requests[i], replies);
@@ -68,7 +68,7 @@ static void the_body_of_a_refused_or_bodiless_request_is_not_a_request(void **st
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
     const char *body = raw_request("DELETE /keys/a");
-    for (size_t i = 0; i < COUNT(lines); i++) {
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
         int socket = raw_open(
             server, text("%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %zu\r\n\r\n%s%s",
                          lines[i], strlen(body), body, raw_request("GET /keys/a")));

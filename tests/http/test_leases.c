@@ -126,7 +126,7 @@ static void any_write_or_delete_voids_the_lease(void **state UNUSED)
         {.method = "DELETE", .path = "/keys?all=true"},
     };
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(changes); i++) {
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
         const char *lease = lease_from(POST(server, "/keys/a/b?lease=1h&wait=0"));
         assert_in_range(http_send(server, &changes[i])->status, 200, 204);
         assert_problem(PUT(server, "/keys/a/b", .body = "stale", .headers = {lease}), 412,
@@ -165,7 +165,7 @@ static void a_wait_that_runs_out_says_when_to_retry(void **state UNUSED)
     } waits[] = {{"lease=1h&wait=0", 0}, {"lease=1h&wait=60ms", 60}, {"lease=40ms", 80}};
     struct server *server = server_start();
     lease_from(POST(server, "/keys/a?lease=1h"));
-    for (size_t i = 0; i < COUNT(waits); i++) {
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
         double since = now_ms();
         const struct reply *reply = POST(server, text("/keys/a?%s", waits[i].query));
         assert_non_null(reply_header(assert_problem(reply, 503, "wait_timeout"), "Retry-After"));
@@ -203,7 +203,7 @@ static void bad_lease_requests_are_refused(void **state UNUSED)
     static const char *const queries[] = {"lease=0", "lease=61m", "lease=", "lease=1&wait=-1",
                                           "wait=1"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(queries); i++)
+    for (size_t i = 0; i < COUNT_OF(queries); i++)
         assert_status(POST(server, text("/keys/a?%s", queries[i])), 400);
     assert_status(GET(server, "/keys/a?lease=1"), 400);
     assert_int_equal(stats_number(server, "leases"), 0);

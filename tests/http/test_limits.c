@@ -39,14 +39,14 @@ static void the_timeout_ends_what_drips_and_spares_what_moves_or_waits(void **st
         slow_download(server, "/keys/large"),
     };
     size_t fed = 0;
-    for (int dropped = 0; dropped < (int)COUNT(slow); sleep_ms(20)) {
+    for (int dropped = 0; dropped < (int)COUNT_OF(slow); sleep_ms(20)) {
         for (size_t i = 0; i < 3; i++)
             slow_feed(slow[i], 1);
         fed += slow_feed(steady, 8 * KIB);
-        dropped = slow_count_dropped(slow, COUNT(slow));
+        dropped = slow_count_dropped(slow, COUNT_OF(slow));
         assert_in_range(now_ms() - started, dropped ? 900 : 0, PATIENCE_MS);
     }
-    slow_close_all(slow, COUNT(slow));
+    slow_close_all(slow, COUNT_OF(slow));
 
     assert_true(raw_send(steady, text_repeat("x", 16 * MIB - fed)));
     assert_status(raw_reply(steady), 201);
@@ -82,8 +82,8 @@ static void the_longest_idle_connection_makes_way(void **state UNUSED)
         sockets[5 + i] = open_served(server);
         WAIT_UNTIL(slow_count_dropped(sockets, 6) > 0 && slow_is_dropped(sockets[i]));
     }
-    assert_int_equal(slow_count_dropped(sockets, COUNT(sockets)), 2);
-    slow_close_all(sockets, COUNT(sockets));
+    assert_int_equal(slow_count_dropped(sockets, COUNT_OF(sockets)), 2);
+    slow_close_all(sockets, COUNT_OF(sockets));
 }
 
 static void a_burst_leaves_exactly_the_limit_open(void **state UNUSED)
@@ -91,12 +91,12 @@ static void a_burst_leaves_exactly_the_limit_open(void **state UNUSED)
     struct server *server = start_limited("5", "2");
     int sockets[100];
     server_pause(server);
-    for (size_t i = 0; i < COUNT(sockets); i++)
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
         sockets[i] = raw_connect(server);
     server_resume(server);
-    WAIT_UNTIL(slow_count_dropped(sockets, COUNT(sockets)) >= 95);
+    WAIT_UNTIL(slow_count_dropped(sockets, COUNT_OF(sockets)) >= 95);
     assert_int_equal(stats_number(server, "connections"), 5);
-    slow_close_all(sockets, COUNT(sockets));
+    slow_close_all(sockets, COUNT_OF(sockets));
     WAIT_UNTIL(stats_number(server, "connections") == 1);
 }
 
@@ -109,16 +109,16 @@ static void health_is_answered_whatever_fills_the_limit(void **state UNUSED)
         raw_request("GET /events"),
         raw_request("POST /keys/a?lease=1h"),
     };
-    for (size_t kind = 0; kind < COUNT(fillers); kind++) {
+    for (size_t kind = 0; kind < COUNT_OF(fillers); kind++) {
         struct server *server = start_limited("8", "2");
         int sockets[24];
-        for (size_t i = 0; i < COUNT(sockets); i++) {
+        for (size_t i = 0; i < COUNT_OF(sockets); i++) {
             sockets[i] = raw_open(server, fillers[kind]);
             sleep_ms(2);
         }
         assert_status(GET(server, "/healthz"), 200);
         WAIT_UNTIL(stats_number(server, "connections") <= 8);
-        slow_close_all(sockets, COUNT(sockets));
+        slow_close_all(sockets, COUNT_OF(sockets));
         WAIT_UNTIL(stats_number(server, "connections") == 1);
         server_stop(server);
     }
@@ -136,10 +136,10 @@ static void the_connection_limit_stays_under_the_descriptor_limit(void **state U
     assert_in_range(stats_number(server, "max_connections"), 21, 90);
     assert_contains(server_log(server), "warn the descriptor limit allows only");
     int sockets[150];
-    for (size_t i = 0; i < COUNT(sockets); i++)
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
         sockets[i] = open_served(server);
     assert_null(strstr(server_log(server), "cannot accept"));
-    slow_close_all(sockets, COUNT(sockets));
+    slow_close_all(sockets, COUNT_OF(sockets));
 }
 
 static void limit_descriptors(const struct server *server, rlim_t count)
@@ -153,10 +153,10 @@ static void without_descriptors_idle_connections_make_way(void **state UNUSED)
     struct server *server = server_start("--threads", "2");
     limit_descriptors(server, 30);
     int sockets[50];
-    for (size_t i = 0; i < COUNT(sockets); i++)
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
         sockets[i] = open_served(server);
     assert_true(slow_is_dropped(sockets[0]) && slow_is_dropped(sockets[1]));
-    slow_close_all(sockets, COUNT(sockets));
+    slow_close_all(sockets, COUNT_OF(sockets));
     const char *warning = strstr(server_log(server), "warn cannot accept");
     assert_non_null(warning);
     assert_in_range(strlen(warning), 0, 300); // not a line for each

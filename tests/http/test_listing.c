@@ -86,7 +86,7 @@ static void a_bare_plus_in_a_prefix_is_refused_as_ambiguous(void **state UNUSED)
     const struct reply *refusals[] = {GET(server, "/keys?prefix=a+"),
                                       DELETE(server, "/keys?prefix=a+"),
                                       GET(server, "/events?prefix=a+")};
-    for (size_t i = 0; i < COUNT(refusals); i++) {
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
         assert_contains(assert_problem(refusals[i], 400, "bad_parameter")->body, "%2B");
         assert_contains(refusals[i]->body, "%20");
     }
@@ -102,7 +102,7 @@ static void bad_listing_parameters_are_refused(void **state UNUSED)
                                           "limit=ten",  "limit=",           "cursor=not-one",
                                           "prefix=%zz", "prefix=a&prefix=b"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(queries); i++)
+    for (size_t i = 0; i < COUNT_OF(queries); i++)
         assert_problem(GET(server, text("/keys?%s", queries[i])), 400, "bad_parameter");
 }
 
@@ -115,7 +115,7 @@ static void deleting_many_keys_takes_an_explicit_scope(void **state UNUSED)
     keys_fill(server, "a/", KEYS, "1", "1h");
     keys_fill(server, "a", 10, "1", "0");
     keys_fill(server, "b", 10, "1", "0");
-    for (size_t i = 0; i < COUNT(vague); i++)
+    for (size_t i = 0; i < COUNT_OF(vague); i++)
         assert_status(DELETE(server, text("/keys%s", vague[i])), 400);
 
     assert_json(reply_json(DELETE(server, "/keys?prefix=a%2F")), "",

@@ -85,11 +85,11 @@ static void metrics_count_by_route_and_status_across_workers(void **state UNUSED
 {
     struct server *server = server_launch(WORDS("--threads", "3"), NULL);
     int sockets[6];
-    for (size_t i = 0; i < COUNT(sockets); i++)
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
         sockets[i] = raw_open(server, raw_request(text("GET /keys/private%zu", i)));
-    for (size_t i = 0; i < COUNT(sockets); i++)
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
         assert_status(raw_reply(sockets[i]), 404);
-    slow_close_all(sockets, COUNT(sockets));
+    slow_close_all(sockets, COUNT_OF(sockets));
     keys_store(server, "/keys/private", "1");
     keys_store(server, "/keys/private", "2");
     assert_body(GET(server, "/keys/private"), "2");

@@ -2,6 +2,8 @@
 #include "tests/support/support.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 
 static const cJSON *command(const struct server *server, const char *monitor_and_action)
 {
@@ -22,7 +24,7 @@ static void a_fresh_cache_reports_its_settings_and_zeros(void **state UNUSED)
     static const char *const zeros[] = {
         "size", "hits",    "misses",          "hit_ratio",
         "puts", "deletes", "evictions.total", "monitors.ttl.lag_ms.max"};
-    for (size_t i = 0; i < COUNT(zeros); i++)
+    for (size_t i = 0; i < COUNT_OF(zeros); i++)
         assert_json(stats, zeros[i], "0");
     assert_json(stats, "max_entries", "null");
     assert_json(stats, "max_memory", "268435456");
@@ -68,7 +70,7 @@ static void start_and_stop_are_idempotent(void **state UNUSED)
 {
     static const char *const names[] = {"ttl", "capacity"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(names); i++) {
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         for (int turn = 0; turn < 4; turn++) {
             const char *running = turn < 2 ? "false" : "true";
             assert_json(command(server, text("%s/%s", names[i], turn < 2 ? "stop" : "start")),
@@ -101,15 +103,23 @@ static void a_stopped_reaper_leaves_lapsed_entries_until_it_is_run_or_started(vo
     WAIT_UNTIL(stats_number(server, "evictions.ttl") == 3010);
 }
 
+static long times_the_reaper_has_slept(const struct server *server)
+{
+    const char *script = "grep ^voluntary $(grep -lx 'Name:.ttl' /proc/$0/task/*/status)";
+    const char *line = run("sh", "-c", script, text("%d", server->process.pid)).output;
+    assert_contains(line, "voluntary_ctxt_switches:");
+    return strtol(strchr(line, ':') + 1, NULL, 10);
+}
+
 static void the_reaper_sleeps_until_there_is_work(void **state UNUSED)
 {
     struct server *server = server_start();
     keys_fill(server, "", 100, "1", "1h");
     sleep_ms(50);
-    long long runs = stats_number(server, "monitors.ttl.runs");
+    long sleeps = times_the_reaper_has_slept(server);
     sleep_ms(300);
     // It may only now have got to the wake-up that the first deadline caused.
-    assert_in_range(stats_number(server, "monitors.ttl.runs"), runs, runs + 2);
+    assert_in_range(times_the_reaper_has_slept(server), sleeps, sleeps + 2);
     keys_store(server, "/keys/soon?ttl=1ms", "1");
     WAIT_UNTIL(stats_number(server, "evictions.ttl") == 1);
 }
@@ -147,7 +157,7 @@ static void the_clear_factor_is_exact_and_order_holds_within_a_burst(void **stat
         const char *factor;
         int evicted;
     } cases[] = {{100, "0.29", 29}, {100, "0.009", 0}, {10000, "0.05", 500}};
-    for (size_t i = 0; i < COUNT(cases); i++) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int evicted = cases[i].evicted;
         struct server *server = server_start("--max-entries", text("%d", cases[i].maximum),
                                              "--clear-factor", cases[i].factor);
@@ -238,7 +248,7 @@ static bool all_are_accounted_for(const struct flood *flood)
 static void a_flood_never_passes_the_entry_limit(void **state UNUSED)
 {
     static const char *const policies[] = {"lru", "s3fifo"};
-    for (size_t i = 0; i < COUNT(policies); i++) {
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
         struct flood flood = {.server =
                                   server_start("--max-entries", "100", "--clear-factor", "0.1",
                                                "--threads", "4", "--policy", policies[i])};

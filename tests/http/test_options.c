@@ -24,7 +24,7 @@ static void help_and_version_exit_zero(void **state UNUSED)
     };
     struct outcome help = server_run("--help");
     assert_int_equal(help.status, 0);
-    for (size_t i = 0; i < COUNT(options); i++)
+    for (size_t i = 0; i < COUNT_OF(options); i++)
         assert_contains(help.output, options[i]);
     struct outcome version = server_run("--version");
     assert_int_equal(version.status, 0);
@@ -54,7 +54,7 @@ static void a_bad_option_exits_2_with_one_line_that_names_it(void **state UNUSED
         {"--token", "secret"},
         {"stray", NULL},
     };
-    for (size_t i = 0; i < COUNT(cases); i++)
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(server_run("LAPSE_LISTEN=127.0.0.1:0", cases[i][0], cases[i][1]),
                        cases[i][0]);
     assert_refused(server_run("LAPSE_LISTEN=127.0.0.1:0", "LAPSE_MAX_ENTRIES=many"),
@@ -75,7 +75,7 @@ static void sizes_are_binary_in_every_spelling(void **state UNUSED)
 {
     static const char *const spellings[] = {"1073741824", "1048576k", "1024m",
                                             "1024MB",     "1Gi",      "1GiB"};
-    for (size_t i = 0; i < COUNT(spellings); i++)
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
         assert_int_equal(stats_number(server_start("--max-memory", spellings[i]), "max_memory"),
                          1 << 30);
 }

@@ -71,7 +71,7 @@ static void behind_a_healthy_upload_large_requests_get_503_and_small_ones_go_on(
                          "Content-Length: 1000000\r\n\r\n"),
     };
     raw_send(waiters[1], text("%zx\r\n%s\r\n0\r\n\r\n", 60 * KIB, text_repeat("x", 60 * KIB)));
-    for (size_t i = 0; i < COUNT(waiters); i++) {
+    for (size_t i = 0; i < COUNT_OF(waiters); i++) {
         while (!raw_readable(waiters[i], 100) && fed < BUDGET / 2) {
             fed += slow_feed(holder, 16 * KIB);
             keys_store(server, "/keys/small", small);
@@ -79,12 +79,12 @@ static void behind_a_healthy_upload_large_requests_get_503_and_small_ones_go_on(
         }
         assert_header(assert_problem(raw_reply(waiters[i]), 503, "overloaded"), "Retry-After", "1");
     }
-    slow_close_all(waiters, COUNT(waiters));
+    slow_close_all(waiters, COUNT_OF(waiters));
     assert_true(raw_send(holder, text_repeat("x", BUDGET - fed)));
     assert_status(raw_reply(holder), 201);
     close(holder);
     assert_false(keys_exist(server, "/keys/a"));
-    assert_int_equal(stats_number(server, "overload.refused"), COUNT(waiters));
+    assert_int_equal(stats_number(server, "overload.refused"), COUNT_OF(waiters));
     assert_int_equal(stats_number(server, "overload.dropped"), 0);
     WAIT_UNTIL(budget_used(server) == 0);
 }
@@ -126,16 +126,16 @@ static void chunked_uploads_do_not_starve_each_other(void **state UNUSED)
 {
     struct server *server = server_start(SMALL_CACHE);
     struct crowd crowd = {.rest = text("%s\r\n0\r\n\r\n", text_repeat("x", 3 * MIB))};
-    for (size_t i = 0; i < COUNT(crowd.sockets); i++) {
+    for (size_t i = 0; i < COUNT_OF(crowd.sockets); i++) {
         crowd.sockets[i] = slow_upload(server, text("/keys/%zu", i), SLOW_CHUNKED);
         raw_send(crowd.sockets[i],
                  text("%zx\r\n%s", 3 * MIB + 800 * KIB, text_repeat("x", 800 * KIB)));
     }
-    WAIT_UNTIL(budget_used(server) >= COUNT(crowd.sockets) * 800 * KIB);
-    threads_race(COUNT(crowd.sockets), send_the_rest, &crowd);
-    for (size_t i = 0; i < COUNT(crowd.sockets); i++)
+    WAIT_UNTIL(budget_used(server) >= COUNT_OF(crowd.sockets) * 800 * KIB);
+    threads_race(COUNT_OF(crowd.sockets), send_the_rest, &crowd);
+    for (size_t i = 0; i < COUNT_OF(crowd.sockets); i++)
         assert_status(raw_reply(crowd.sockets[i]), 201);
-    slow_close_all(crowd.sockets, COUNT(crowd.sockets));
+    slow_close_all(crowd.sockets, COUNT_OF(crowd.sockets));
     WAIT_UNTIL(budget_used(server) == 0);
 }
 
@@ -143,9 +143,9 @@ static void removed_values_give_way_as_fast_as_new_ones_take_their_room(void **s
 {
     struct server *server = server_start(SMALL_CACHE, "--threads", "1");
     int readers[4];
-    for (size_t i = 0; i < COUNT(readers); i++)
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
         store_large(server, text("/keys/%zu", i), 3 * MIB);
-    for (size_t i = 0; i < COUNT(readers); i++)
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
         readers[i] = slow_download(server, text("/keys/%zu", i));
     assert_status(DELETE(server, "/keys?all=true"), 200);
     const char *small = text_repeat("s", 30 * KIB);
@@ -155,7 +155,7 @@ static void removed_values_give_way_as_fast_as_new_ones_take_their_room(void **s
         assert_in_range(json_number(stats, "bytes") + json_number(stats, "overload.bytes"), 0,
                         16 * MIB + BUDGET + 2 * MIB);
     }
-    slow_close_all(readers, COUNT(readers));
+    slow_close_all(readers, COUNT_OF(readers));
     WAIT_UNTIL(budget_used(server) == 0);
 }
 

@@ -25,7 +25,7 @@ static void a_connection_survives_misses_and_errors(void **state UNUSED)
         "PUT /keys/a?ttl=x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 3\r\n\r\nGET",
         "GET /keys/a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 3\r\n\r\nGET",
     };
-    for (size_t i = 0; i < COUNT(requests); i++) {
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
         raw_send(socket, requests[i]);
         assert_in_range(raw_reply(socket)->status, 400, 405);
         assert_reusable(socket);
@@ -40,7 +40,7 @@ static void head_sends_no_body_even_for_a_stream(void **state UNUSED)
     struct server *server = server_start();
     keys_store(server, "/keys/a", "value");
     int socket = raw_connect(server);
-    for (size_t i = 0; i < COUNT(lines); i++) {
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
         raw_send(socket, raw_request(lines[i]));
         assert_status(raw_head(socket), strstr(lines[i], "absent") ? 404 : 200);
         assert_reusable(socket);
@@ -93,7 +93,7 @@ static void http_1_0_works_with_and_without_keep_alive(void **state UNUSED)
         run("ab", "-k", "-n", "500", "-c", "8", url),
         run("ab", "-k", "-n", "500", "-c", "8", "-u", scratch_file("from ab"), url),
     };
-    for (size_t i = 0; i < COUNT(runs); i++) {
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
         assert_contains(runs[i].output, "Failed requests:        0\n");
         assert_contains(runs[i].output, "Keep-Alive requests:    500\n");
         assert_null(strstr(runs[i].output, "Non-2xx"));
@@ -160,7 +160,7 @@ static void an_upload_that_is_cut_off_stores_nothing_and_is_freed(void **state U
     struct server *server = server_start("--threads", "1");
     double since = now_ms();
     keys_store(server, "/keys/a?ttl=1h", "old");
-    for (size_t i = 0; i < COUNT(halves); i++) {
+    for (size_t i = 0; i < COUNT_OF(halves); i++) {
         // The end of the stream arrives with the last data, which is when it is easily missed.
         server_pause(server);
         int socket = raw_open(server, halves[i]);
@@ -218,7 +218,7 @@ static void ambiguous_framing_is_refused_and_ends_the_connection(void **state UN
     };
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
-    for (size_t i = 0; i < COUNT(framings); i++) {
+    for (size_t i = 0; i < COUNT_OF(framings); i++) {
         int socket = raw_open(server, text(PUT_A "%s\r\n\r\n3\r\nnew\r\n0\r\n\r\n%s", framings[i],
                                            raw_request("DELETE /keys/a")));
         const struct reply *reply = raw_head(socket);

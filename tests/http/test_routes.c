@@ -12,7 +12,7 @@ static void every_get_route_answers_head_and_ignores_the_cache_buster(void **sta
 {
     struct server *server = server_start();
     keys_store(server, "/keys/a", "1");
-    for (size_t i = 0; i < COUNT(get_routes); i++) {
+    for (size_t i = 0; i < COUNT_OF(get_routes); i++) {
         struct stream *got = stream_open(server, text("%s?_=1798761600", get_routes[i]));
         const struct reply *head = assert_status(HEAD(server, get_routes[i]), 200);
         assert_header(assert_status(stream_reply(got), 200), "Content-Type",
@@ -24,7 +24,7 @@ static void an_unknown_parameter_is_named_and_refused(void **state UNUSED)
 {
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
-    for (size_t i = 0; i < COUNT(get_routes); i++)
+    for (size_t i = 0; i < COUNT_OF(get_routes); i++)
         assert_problem(GET(server, text("%s?tll=5", get_routes[i])), 400, "unknown_parameter");
     const struct reply *refusal = PUT(server, "/keys/a?tll=5", .body = "new");
     assert_contains(assert_problem(refusal, 400, "unknown_parameter")->body, "tll");
@@ -38,7 +38,7 @@ static void query_names_match_in_any_case_and_may_be_escaped(void **state UNUSED
 {
     static const char *const queries[] = {"TTL=1h", "%74tl=%31h", "ttl=1h&", "&tTl=1h", "IDLE=1h"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(queries); i++) {
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
         double since = now_ms();
         keys_store(server, text("/keys/%zu?%s", i, queries[i]), "1");
         assert_countdown(GET(server, text("/keys/%zu?", i)), 3600, since);
@@ -64,7 +64,7 @@ static void a_wrong_method_lists_the_right_ones(void **state UNUSED)
         {"GET", "/monitors/ttl/stop", "POST"}, {"DELETE", "/events", "GET"},
     };
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(cases); i++) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const struct reply *reply = HTTP(server, cases[i].method, cases[i].path);
         assert_problem(reply, 405, "method_not_allowed");
         assert_json(reply_json(reply), "title", "\"Method Not Allowed\"");
@@ -79,7 +79,7 @@ static void an_unknown_path_is_not_a_missing_key(void **state UNUSED)
     static const char *const paths[] = {
         "/key/a", "/keysa", "/stats/x", "/batch", "/monitors/gc", "/dashboard/none.js", "/%FF"};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(paths); i++)
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
         assert_problem(GET(server, paths[i]), 404, "no_route");
     assert_problem(POST(server, "/monitors/gc/run"), 404, "no_route");
     assert_problem(POST(server, "/monitors/ttl/pause"), 404, "no_route");

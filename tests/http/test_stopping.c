@@ -71,13 +71,13 @@ static void requests_that_were_not_yet_accepted_are_answered(void **state UNUSED
     struct server *server = server_start("--threads", "1");
     int sockets[500];
     server_pause(server);
-    for (size_t i = 0; i < COUNT(sockets); i++)
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
         sockets[i] = raw_open(server, raw_request("GET /healthz"));
     kill(server->process.pid, SIGTERM);
     server_resume(server);
-    for (size_t i = 0; i < COUNT(sockets); i++)
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
         assert_status(raw_reply(sockets[i]), 200);
-    slow_close_all(sockets, COUNT(sockets));
+    slow_close_all(sockets, COUNT_OF(sockets));
     server_stop(server);
 }
 
@@ -93,7 +93,7 @@ static void keep_asking(int index, void *shared)
 {
     struct load *load = shared;
     int socket = load->sockets[index];
-    const char *request = load->requests[(size_t)index % COUNT(load->requests)];
+    const char *request = load->requests[(size_t)index % COUNT_OF(load->requests)];
     bool stays_ahead = index % 3 == 0; // so that there is unread input when the server closes
     if (stays_ahead)
         raw_send(socket, request);
@@ -142,14 +142,14 @@ static void stalled_clients_cannot_hold_it_up(void **state UNUSED)
     int stalled[] = {raw_open(server, "GET /sta"), begin_request(server, "PUT /keys/a"),
                      slow_download(server, "/keys/large")};
     server_stop(server);
-    slow_close_all(stalled, COUNT(stalled));
+    slow_close_all(stalled, COUNT_OF(stalled));
 }
 
 // The kernel gives the first process of a container no default action for a signal.
 static void both_signals_stop_it_as_pid_1(void **state UNUSED)
 {
     static const int signals[] = {SIGTERM, SIGINT};
-    for (size_t i = 0; i < COUNT(signals); i++) {
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
         if (unshare(CLONE_NEWPID) != 0)
             skip();
         // The leak checker would look for its threads in the outer namespace's /proc.

@@ -95,7 +95,7 @@ static void versions_from_1_2_on_are_spoken(void **state UNUSED)
 {
     static const char *const versions[] = {"1.0", "1.1", "1.2", "1.3"};
     struct server *server = start_with(make_identity(), NULL);
-    for (size_t i = 0; i < COUNT(versions); i++) {
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
         struct client *client = connect_with(server, versions[i]);
         CHECK(client->is_connected == (strcmp(versions[i], "1.2") >= 0), "TLS %s", versions[i]);
         if (client->is_connected)
@@ -172,7 +172,7 @@ static void a_certificate_needs_its_own_key(void **state UNUSED)
         server_run("--tls-cert", one.certificate, "--tls-key", other.key),
         server_run("--tls-cert", one.key, "--tls-key", one.certificate),
     };
-    for (size_t i = 0; i < COUNT(outcomes); i++) {
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
         assert_int_equal(outcomes[i].status, 2);
         assert_contains(outcomes[i].output, "--tls-key");
     }

@@ -29,11 +29,11 @@ static void lookalike_keys_are_distinct(void **state UNUSED)
         "b",   "a%3Fb", "a%23b",   "a;b",       "a%25", "%F0%9F%98%80",
     };
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(keys); i++)
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
         assert_status(PUT(server, text("/keys/%s", keys[i]), .body = keys[i]), 201);
-    for (size_t i = 0; i < COUNT(keys); i++)
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
         assert_body(GET(server, text("/keys/%s", keys[i])), keys[i]);
-    assert_int_equal(stats_number(server, "size"), COUNT(keys));
+    assert_int_equal(stats_number(server, "size"), COUNT_OF(keys));
 }
 
 static void a_key_is_decoded_once(void **state UNUSED)
@@ -55,7 +55,7 @@ static void bad_keys_are_refused(void **state UNUSED)
     };
     struct server *server = server_start();
     keys_store(server, "/keys/a", "old");
-    for (size_t i = 0; i < COUNT(keys); i++) {
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const char *path = text("/keys/%s", keys[i]);
         assert_problem(PUT(server, path, .body = "new"), 400, "bad_key");
         assert_problem(GET(server, path), 400, "bad_key");
@@ -87,8 +87,8 @@ static void any_bytes_round_trip_sized_or_chunked(void **state UNUSED)
     char *bytes = scratch_alloc(LARGEST);
     for (size_t i = 0; i < LARGEST; i++)
         bytes[i] = (char)(i + i / 256);
-    for (size_t way = 0; way < COUNT(ways); way++) {
-        for (size_t i = 0; i < COUNT(sizes); i++) {
+    for (size_t way = 0; way < COUNT_OF(ways); way++) {
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
             const char *path = text("/keys/%zu/%zu", way, sizes[i]);
             assert_status(
                 PUT(server, path, .body = bytes, .size = sizes[i], .headers = {ways[way]}), 201);
@@ -104,7 +104,7 @@ static void content_headers_are_stored_with_the_value(void **state UNUSED)
     const char *const types[] = {"application/json", "text/plain; charset=ISO-8859-1", "Image/PNG",
                                  text("application/x-%s", text_repeat("long", 30))};
     struct server *server = server_start();
-    for (size_t i = 0; i < COUNT(types); i++) {
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
         const char *path = text("/keys/%zu", i);
         assert_status(
             PUT(server, path, .body = gzipped, .size = sizeof gzipped - 1,
@@ -169,7 +169,7 @@ static void a_stored_page_cannot_run_as_script(void **state UNUSED)
                   201);
     const struct reply *ways[] = {GET(server, "/keys/a"), POST(server, "/keys/a?lease=1"),
                                   DELETE(server, "/keys/a?return=value")};
-    for (size_t i = 0; i < COUNT(ways); i++) {
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
         assert_header(assert_status(ways[i], 200), "X-Content-Type-Options", "nosniff");
         assert_contains(reply_header(ways[i], "Content-Security-Policy"), "sandbox");
     }

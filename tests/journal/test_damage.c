@@ -124,7 +124,7 @@ static void a_hole_is_a_torn_tail_only_beyond_what_was_synced(void **state UNUSE
 {
     write_sample(false);
     size_t holes[][2] = {{sample.ends[0], SECTOR - sample.ends[0]}, {SECTOR, SECTOR}};
-    for (size_t i = 0; i < COUNT(holes); i++) {
+    for (size_t i = 0; i < COUNT_OF(holes); i++) {
         char *bytes = copy_of_sample();
         memset(bytes + holes[i][0], 0, holes[i][1]);
         assert_int_equal(load(bytes, sample.size), writes_within(holes[i][0]));

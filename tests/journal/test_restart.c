@@ -245,7 +245,7 @@ static void a_copy_taken_while_it_runs_is_a_backup(void **state UNUSED)
         const char *path;
         long least;
     } copies[4];
-    for (size_t i = 0; i < COUNT(copies); i++) {
+    for (size_t i = 0; i < COUNT_OF(copies); i++) {
         sleep_ms(40);
         copies[i].path = scratch_directory();
         copies[i].least = backup.acknowledged;
@@ -254,7 +254,7 @@ static void a_copy_taken_while_it_runs_is_a_backup(void **state UNUSED)
     }
     backup.is_done = true;
     pthread_join(writer, NULL);
-    for (size_t i = 0; i < COUNT(copies); i++) {
+    for (size_t i = 0; i < COUNT_OF(copies); i++) {
         const struct reply *reply = POST(store_start(copies[i].path), "/keys/count?incr=0");
         assert_in_range(strtol(reply->body, NULL, 10), copies[i].least, backup.acknowledged);
     }

@@ -48,7 +48,7 @@ static void probe_while_dripping(const struct server *server)
     double slowest = 0, total = 0;
     for (int i = 0; i < CONNECTIONS; i++)
         begin_dripping(i);
-    for (size_t probe = 0; probe < COUNT(probes); probe++) {
+    for (size_t probe = 0; probe < COUNT_OF(probes); probe++) {
         double next_at = now_ms() + 1000.0 / PROBES_PER_SECOND;
         for (size_t i = probe % PROBES_PER_SECOND; i < CONNECTIONS; i += PROBES_PER_SECOND)
             if (i % 3)
@@ -61,7 +61,7 @@ static void probe_while_dripping(const struct server *server)
         total += took;
         sleep_ms((int)MAX(next_at - now_ms(), 0));
     }
-    size_t count = COUNT(probes);
+    size_t count = COUNT_OF(probes);
     figure_note("/healthz at the limit, mean ms", total / (double)count);
     figure_at_most("/healthz at the limit, slowest ms", slowest, 1000);
     figure_exactly("connections that made way",

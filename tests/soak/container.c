@@ -110,7 +110,7 @@ static void it_lives_in_128_mib(void **state UNUSED)
     figure_at_least("default --max-connections", (double)stats_number(server, "max_connections"),
                     STALLED);
     double written = 0;
-    for (size_t i = 0; i < COUNT(sizes); i++)
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
         written += write_values(server, sizes[i], 200 * MIB);
     keys_fill(server, "largest-batch", 10000, text_repeat("v", 1600), "0");
     figure_at_least("written, MB", written / 1e6, 1000);

@@ -49,7 +49,7 @@ static size_t draw_pieces(const struct mixed *mixed, unsigned *seed)
 {
     static const unsigned typical[] = {5, 200, 25000};
     size_t phase = (size_t)((now_ms() - mixed->started_at) / mixed->cycle_ms * 4) % 4;
-    unsigned pieces = typical[phase < COUNT(typical) ? phase : draw(seed, COUNT(typical))];
+    unsigned pieces = typical[phase < COUNT_OF(typical) ? phase : draw(seed, COUNT_OF(typical))];
     return pieces / 2 + draw(seed, pieces);
 }
 
@@ -163,7 +163,7 @@ void mixed_hang_up(struct mixed *mixed)
             raw_request("DELETE /keys?prefix=none/"),
             text("%s9000\r\n%s", slow_put_head("/keys/a", SLOW_CHUNKED), text_repeat("x", 0x9000)),
         };
-        hang_up_after(mixed, beginnings[draw(&seed, COUNT(beginnings))], &seed);
+        hang_up_after(mixed, beginnings[draw(&seed, COUNT_OF(beginnings))], &seed);
         scratch_clear();
     }
 }

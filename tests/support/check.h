@@ -1,10 +1,8 @@
 // Assertions that show the exchange when they fail. Those on a reply return it, so they nest.
 #pragma once
 
+#include "tests/support/failure.h"
 #include "tests/support/http.h"
-
-#define HERE __FILE__, __LINE__
-#define CHECK(condition, ...) ((condition) ? (void)0 : check_failed(HERE, __VA_ARGS__))
 
 #define assert_status(reply, status) check_status(HERE, reply, status)
 // A well-formed problem document with this status and code.
@@ -18,8 +16,6 @@
 // What the path leads to prints as `expected`. NULL means that it leads nowhere.
 #define assert_json(json, path, expected) check_json(HERE, json, path, expected)
 
-_Noreturn void check_failed(const char *file, int line, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
 const struct reply *check_status(const char *file, int line, const struct reply *reply, int status);
 const struct reply *check_problem(const char *file, int line, const struct reply *reply, int status,
                                   const char *code);

@@ -14,7 +14,7 @@ static void free_headers(void *headers)
 static struct curl_slist *headers_for(const struct server *server, const struct request *request)
 {
     struct curl_slist *headers = NULL;
-    for (size_t i = 0; i < COUNT(request->headers) && request->headers[i]; i++)
+    for (size_t i = 0; i < COUNT_OF(request->headers) && request->headers[i]; i++)
         headers = curl_slist_append(headers, request->headers[i]);
     // Otherwise curl labels every body as a form.
     headers = curl_slist_append(headers, "Content-Type:");

@@ -13,13 +13,6 @@
 // make requests and hand their findings back.
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "tests/support/check.h"
 #include "tests/support/http.h"
 #include "tests/support/json.h"
@@ -32,8 +25,6 @@
 #include "tests/support/threads.h"
 #include "tests/support/wait.h"
 
-#define UNUSED __attribute__((unused))
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define TEST(function) cmocka_unit_test_teardown(function, support_teardown)
 
 int support_teardown(void **state);

@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "tests/support/failure.h"
+
 // How long anything may take before it counts as hung. Sanitized builds on busy machines are slow.
 #define PATIENCE_MS 30000
 

@@ -37,17 +37,6 @@ int fixture_teardown(void **state UNUSED)
     return -1;
 }
 
-void fixture_fail(const char *file, int line, const char *format, ...)
-{
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    _assert_true(false, message, file, line);
-    abort();
-}
-
 void advance_us(uint64_t microseconds)
 {
     clock_set(clock_now_us() + microseconds, clock_wall_us() + microseconds);
@@ -109,7 +98,7 @@ bool stamp_is(void *expected, uint64_t stamp)
 void put(const char *key, const char *value, uint64_t ttl_ms)
 {
     enum cache_status status = APPLY(key, value, CACHE_STORE, .ttl_ms = ttl_ms);
-    EXPECT(status == CACHE_OK || status == CACHE_CREATED, "storing %s gave %d", key, status);
+    CHECK(status == CACHE_OK || status == CACHE_CREATED, "storing %s gave %d", key, status);
 }
 
 const char *numbered(const char *prefix, size_t number)

@@ -3,25 +3,12 @@
 // back at 0.
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "service/base/clock.h"
-#include "service/base/macros.h"
 #include "service/cache/cache.h"
 #include "tests/support/scratch.h"
 #include "tests/support/wait.h"
 
-#define UNUSED __attribute__((unused))
 #define TEST(function) cmocka_unit_test_setup_teardown(function, fixture_setup, fixture_teardown)
-#define EXPECT(condition, ...)                                                                     \
-    ((condition) ? (void)0 : fixture_fail(__FILE__, __LINE__, __VA_ARGS__))
-// WAIT_UNTIL fails through this.
-#define CHECK EXPECT
 
 // Where the clocks stand when a test begins.
 #define START_MS 600000000000ULL
@@ -30,7 +17,6 @@
 
 int fixture_setup(void **state);
 int fixture_teardown(void **state);
-_Noreturn void fixture_fail(const char *file, int line, const char *format, ...) PRINTF_LIKE(3);
 
 void advance_us(uint64_t microseconds);
 void advance_ms(uint64_t milliseconds);
@@ -72,7 +58,7 @@ size_t reap(void);
 size_t purge(const char *prefix);
 
 #define assert_value(key, expected)                                                                \
-    EXPECT(peek(key) && !strcmp(last.value, expected), "%s is \"%s\"", key, last.value)
+    CHECK(peek(key) && !strcmp(last.value, expected), "%s is \"%s\"", key, last.value)
 #define assert_size(expected) assert_int_equal(cache_usage(cache).size, expected)
 
 // Transcripts, for a test with one thread. Each assertion covers what came since the one before.

@@ -4,7 +4,7 @@ TESTS += $(UNIT_TESTS)
 UNIT_LIBS = $(shell pkg-config --libs cmocka) $(CORE_LIBS)
 
 $(BUILD)/fixture.a: $(call objects,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) \
-	tests/support/scratch.c tests/support/wait.c)
+	tests/support/failure.c tests/support/scratch.c tests/support/wait.c)
 
 $(UNIT_TESTS): %: %.o $(BUILD)/fixture.a $(BUILD)/core.a
 	$(call link,$(UNIT_LIBS))

@@ -1,4 +1,5 @@
 // The clock, text, buffers, the histogram and the log.
+#include <ctype.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -25,6 +26,16 @@ static void utf8_is_strict(void **state UNUSED)
     assert_false(text_is_utf8(TEXT("\xc0\xaf")));     // overlong
     assert_false(text_is_utf8(TEXT("\xed\xa0\x80"))); // a surrogate
     assert_false(text_is_utf8(TEXT("\xe6\x97")));     // cut short
+}
+
+static void only_letters_match_in_the_other_case(void **state UNUSED)
+{
+    for (int a = 1; a < 256; a++)
+        for (int b = 1; b < 256; b++)
+            assert_int_equal(text_matches((struct text){(char[]){'k', (char)a, 'Y'}, 3},
+                                          (struct text){(char[]){'k', (char)b, 'y'}, 3}),
+                             tolower(a) == tolower(b));
+    assert_false(text_matches(TEXT("Key"), TEXT("ken")));
 }
 
 static void splitting_tells_an_empty_last_piece_from_none(void **state UNUSED)
@@ -119,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(times_convert_as_the_date_stands_now),
         TEST(utf8_is_strict),
+        TEST(only_letters_match_in_the_other_case),
         TEST(splitting_tells_an_empty_last_piece_from_none),
         TEST(a_buffer_fills_to_its_limit_and_then_stays_failed),
         TEST(a_quantile_is_at_most_an_eighth_too_high),

@@ -35,7 +35,7 @@ static bool configure(struct machine machine, const char *line)
     return is_valid;
 }
 
-#define assert_accepted(machine, line) EXPECT(configure(machine, line), "%s", config.error)
+#define assert_accepted(machine, line) CHECK(configure(machine, line), "%s", config.error)
 
 static const char *addresses(void)
 {
@@ -123,9 +123,9 @@ static void a_refusal_is_one_line_that_names_the_option(void **state UNUSED)
         {"--tls-cert=", "--tls-cert"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        EXPECT(!configure(large, cases[i][0]) && strstr(config.error, cases[i][1]) &&
-                   !strchr(config.error, '\n'),
-               "%s: \"%s\"", cases[i][0], config.error);
+        CHECK(!configure(large, cases[i][0]) && strstr(config.error, cases[i][1]) &&
+                  !strchr(config.error, '\n'),
+              "%s: \"%s\"", cases[i][0], config.error);
 }
 
 static void a_token_file_is_read_as_editors_save_it_and_never_shown(void **state UNUSED)

@@ -194,8 +194,9 @@ static void count_signal(void *count, uint64_t detail UNUSED)
 static void only_a_new_earliest_deadline_signals(void **state UNUSED)
 {
     OPEN();
-    static int signals;
+    static int signals, also_heard;
     cache_on(cache, CACHE_EARLIER_DEADLINE, count_signal, &signals);
+    cache_on(cache, CACHE_EARLIER_DEADLINE, count_signal, &also_heard);
     put("first", "", 100);
     assert_int_equal(signals, 1);
     assert_int_equal(cache_watch_deadline(cache), START_MS + 100);
@@ -204,6 +205,7 @@ static void only_a_new_earliest_deadline_signals(void **state UNUSED)
     assert_int_equal(signals, 1);
     APPLY("none7", NULL, CACHE_TOUCH, .ttl_ms = 99);
     assert_int_equal(signals, 2);
+    assert_int_equal(also_heard, 2);
 }
 
 int main(void)

@@ -93,9 +93,9 @@ static void small_writes_cannot_starve_a_large_one(void **state UNUSED)
     assert_in_range(cache_usage(cache).bytes, 16 * MIB - 100 * KIB, 16 * MIB);
 }
 
-static void refuse_commits(void *context UNUSED, uint64_t detail UNUSED)
+static void refuse_commits(void *is_armed, uint64_t detail UNUSED)
 {
-    commits_fail = true;
+    commits_fail = *(bool *)is_armed;
 }
 
 static void a_large_write_that_fails_half_way_gives_its_room_back(void **state UNUSED)
@@ -103,9 +103,10 @@ static void a_large_write_that_fails_half_way_gives_its_room_back(void **state U
     OPEN(.max_memory = 16 * MIB);
     fill("k", 200, text_repeat("v", 100 * KIB), 0);
     watch_commits();
-    cache_on(cache, CACHE_SHRANK, refuse_commits, NULL);
+    static bool is_armed = true;
+    cache_on(cache, CACHE_SHRANK, refuse_commits, &is_armed);
     enum cache_status status = APPLY("large", text_repeat("v", 4 * MIB), CACHE_STORE);
-    cache_on(cache, CACHE_SHRANK, NULL, NULL);
+    is_armed = false;
     assert_int_equal(status, CACHE_NOT_RECORDED);
     commits_fail = false;
     purge("");

@@ -26,7 +26,7 @@ static void race(void *(*work)(void *seed))
     }
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    EXPECT(!failed_at_line, "a thread failed at line %d", failed_at_line);
+    CHECK(!failed_at_line, "a thread failed at line %d", failed_at_line);
 }
 
 static _Atomic size_t takers, lease_holders;

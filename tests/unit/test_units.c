@@ -14,8 +14,8 @@ static void check_examples(const char *(*parse)(struct text, uint64_t *),
     for (const struct example *each = examples; each < examples + count; each++) {
         uint64_t number = 0;
         const char *why = parse(text_of(each->text), &number);
-        EXPECT(why ? each->number == REFUSED : number == each->number && number != REFUSED,
-               "\"%s\" gave %ju (%s)", each->text, (uintmax_t)number, why ? why : "accepted");
+        CHECK(why ? each->number == REFUSED : number == each->number && number != REFUSED,
+              "\"%s\" gave %ju (%s)", each->text, (uintmax_t)number, why ? why : "accepted");
     }
 }
 
@@ -113,7 +113,7 @@ static void integers_reach_their_limits_and_no_further(void **state UNUSED)
     const char *refused[] = {
         "9223372036854775808", "-9223372036854775809", "", "-", "--1", "- 1", "1.0", "1 1"};
     for (size_t i = 0; i < COUNT_OF(refused); i++)
-        EXPECT(!units_parse_signed(text_of(refused[i]), &integer), "took \"%s\"", refused[i]);
+        CHECK(!units_parse_signed(text_of(refused[i]), &integer), "took \"%s\"", refused[i]);
 }
 
 static void booleans(void **state UNUSED)

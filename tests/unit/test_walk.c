@@ -26,7 +26,7 @@ static bool count_visit(void *context, struct entry *entry,
 static void walk_kept(struct tally *tally, uint64_t cursor, void (*between_steps)(void))
 {
     for (int step = 0; cursor != CACHE_WALK_END; step++) {
-        EXPECT(step < STEPS_MAX, "the walk does not end");
+        CHECK(step < STEPS_MAX, "the walk does not end");
         cache_walk(cache, &cursor, TEXT("kept"), count_visit, tally);
         if (between_steps)
             between_steps();
@@ -80,7 +80,7 @@ static void walk_while(void (*change)(void))
         struct tally tally = {0};
         walk_kept(&tally, CACHE_WALK_START, change);
         for (size_t key = 0; key < KEPT; key++)
-            EXPECT(tally.visits[key] > 0, "missed kept%zu", key);
+            CHECK(tally.visits[key] > 0, "missed kept%zu", key);
     }
 }
 

@@ -1,0 +1,133 @@
+#include "service/config/option.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "service/base/units.h"
+#include "service/config/config.h"
+
+#define FILE_MAX MIB
+
+const char *option_parse_count(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_unsigned(value, field) ? NULL : "not a whole number";
+}
+
+const char *option_parse_size(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_size(value, field);
+}
+
+const char *option_parse_duration(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_duration(value, field);
+}
+
+const char *option_parse_timeout(const struct option *option, struct text value, void *field)
+{
+    const char *error = option_parse_duration(option, value, field);
+    return error || *(uint64_t *)field == 0 ? "not a duration above 0, such as 75s" : NULL;
+}
+
+const char *option_parse_fraction(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_fraction(value, field);
+}
+
+const char *option_parse_switch(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return units_parse_boolean(value, field) ? NULL : "not true or false";
+}
+
+const char *option_parse_choice(const struct option *option, struct text value, void *field)
+{
+    for (uint64_t i = 0; option->choices[i]; i++) {
+        if (text_matches(text_trim(value), text_of(option->choices[i]))) {
+            *(uint64_t *)field = i;
+            return NULL;
+        }
+    }
+    return "not one of the choices that --help lists";
+}
+
+const char *option_parse_address(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    return address_parse(value, field);
+}
+
+const char *option_parse_origin(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    struct origins *origins = field;
+    value = text_trim(value);
+    if (value.length && value.data[value.length - 1] == '/')
+        value.length--;
+    const char *host = memmem(value.data, value.length, "://", 3);
+    struct text rest = host ? text_skip(value, (size_t)(host - value.data) + 3) : value;
+    bool is_origin = host && rest.length && !memchr(rest.data, '/', rest.length) &&
+                     !memchr(rest.data, '*', rest.length);
+    if (!is_origin && !text_equals(value, TEXT("*")))
+        return "not an origin: give a scheme and a host, such as https://app.example, or *";
+    if (origins->count == CONFIG_ORIGINS_MAX)
+        return "one origin too many: the limit is 32";
+    origins->items[origins->count++] = value;
+    return NULL;
+}
+
+const char *option_parse_path(const struct option *option, struct text value, void *field)
+{
+    (void)option;
+    *(const char **)field = value.data;
+    return value.length ? NULL : "empty";
+}
+
+const char *option_parse_file(const struct option *option, struct text path, void *field)
+{
+    (void)option;
+    static char failure[128];
+    struct buffer *content = field;
+    buffer_free(content);
+    FILE *file = fopen(path.data, "re");
+    char *room = file ? buffer_room(content, FILE_MAX + 1) : NULL;
+    content->length = room ? fread(room, 1, FILE_MAX, file) : 0;
+    bool failed = !room || ferror(file);
+    snprintf(failure, sizeof failure, "not readable: %s", strerror(errno));
+    if (file)
+        fclose(file);
+    if (failed)
+        return failure;
+    room[content->length] = '\0';
+    buffer_resize(content, content->length + 1);
+    return content->length == 0 ? "empty" : content->length == FILE_MAX ? "too long" : NULL;
+}
+
+// Editors add a byte order mark and a line end; neither is part of the token.
+const char *option_set_token(struct buffer *token, struct text text)
+{
+    if (text_starts_with(text, TEXT("\xEF\xBB\xBF")))
+        text = text_skip(text, 3);
+    text = text_trim(text);
+    if (text.length == 0 || text.length > CONFIG_TOKEN_MAX)
+        return "not a token of 1 to 512 bytes";
+    for (size_t i = 0; i < text.length; i++)
+        if (iscntrl((unsigned char)text.data[i]))
+            return "not a token: it must be one line of ASCII or UTF-8";
+    buffer_free(token);
+    buffer_append(token, text);
+    return token->failure ? "too much for the memory left" : NULL;
+}
+
+const char *option_parse_token_file(const struct option *option, struct text path, void *field)
+{
+    struct buffer content = {0};
+    const char *error =
+        option_parse_file(option, path, &content) ?: option_set_token(field, buffer_text(&content));
+    buffer_free(&content);
+    return error;
+}
