@@ -843,8 +843,8 @@ components:
             bytes: {$ref: '#/components/schemas/Count'}
             last_sync_at: {type: [integer, 'null'], description: Unix milliseconds.}
             compactions: {$ref: '#/components/schemas/Count'}
-            errors: {$ref: '#/components/schemas/Count'}
             compacting: {type: boolean}
+            errors: {$ref: '#/components/schemas/Count'}
             writable: {type: boolean}
         rss_bytes: {$ref: '#/components/schemas/Count'}
         uptime_seconds: {type: number}

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "api/json/reader.h"
-#include "api/routes/query.h"
+#include "api/routes/syntax.h"
 #include "service/base/units.h"
 
 enum field {

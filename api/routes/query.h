@@ -1,7 +1,8 @@
-// Keys and query parameters, from the text of a URL.
+// Query parameters.
 #pragma once
 
 #include "api/http/request.h"
+#include "api/routes/syntax.h"
 
 enum parameter {
     PARAMETER_TTL,
@@ -28,14 +29,6 @@ enum parameter {
 // The names of enum cache_cause.
 extern const struct text cause_names[];
 
-// A place in something that lasts for one run of the service: a listing's cursor, an event's id.
-struct position {
-    uint64_t epoch, number;
-};
-
-// Epoch, a dash and number, in hex.
-#define POSITION_TEXT_LENGTH 33
-
 struct query {
     unsigned given;
     // Milliseconds (or CACHE_KEEP), a truth, a count, a set of causes, or the prefix's length.
@@ -53,12 +46,3 @@ static inline struct text query_prefix(const struct query *query)
 {
     return (struct text){query->prefix, query->numbers[PARAMETER_PREFIX]};
 }
-
-// These return NULL, or a phrase that completes "... is".
-// Decodes once into `out`, which has room for ENTRY_KEY_MAX bytes.
-const char *percent_decode(struct text encoded, char *out, struct text *decoded);
-const char *key_check(struct text key);
-const char *label_check(struct text label);
-
-bool position_parse(struct text text, struct position *position);
-void position_write(struct buffer *out, struct position position);

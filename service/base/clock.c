@@ -58,12 +58,6 @@ uint64_t clock_to_wall_ms(uint64_t steady_ms)
     return (uint64_t)MAX(wall_ms, 1);
 }
 
-uint64_t clock_from_wall_ms(uint64_t wall_ms)
-{
-    int64_t steady_ms = (int64_t)wall_ms - wall_lead_ms();
-    return (uint64_t)MAX(steady_ms, 1);
-}
-
 void clock_set(uint64_t steady_us, uint64_t wall_us)
 {
     stopped_wall_us = wall_us;

@@ -10,9 +10,8 @@ uint64_t clock_now_us(void);
 uint64_t clock_now_ms(void);
 uint64_t clock_wall_us(void);
 
-// Between a steady time and Unix milliseconds, as the two clocks stand now. Neither gives 0.
+// A steady time in Unix milliseconds, as the two clocks stand now. It never gives 0.
 uint64_t clock_to_wall_ms(uint64_t steady_ms);
-uint64_t clock_from_wall_ms(uint64_t wall_ms);
 
 // For tests: stops both clocks at the times given. A steady time of 0 starts them again.
 void clock_set(uint64_t steady_us, uint64_t wall_us);

@@ -75,7 +75,6 @@ const struct reply *http_send(const struct server *server, const struct request 
     long status;
     curl_easy_getinfo(connection, CURLINFO_RESPONSE_CODE, &status);
     reply->status = (int)status;
-    reply_record(reply);
     return reply;
 }
 

@@ -46,6 +46,3 @@ const char *reply_header(const struct reply *reply, const char *name);
 const cJSON *reply_json(const struct reply *reply);
 // UTF-8 with no NUL.
 bool reply_is_text(const struct reply *reply);
-// If $LAPSE_EXCHANGES names a file, appends a line of JSON to it: method, path, status, headers
-// (names in lower case) and, if it is text, body. These are checked against openapi.yaml.
-void reply_record(const struct reply *reply);

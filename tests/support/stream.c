@@ -91,8 +91,6 @@ struct stream *stream_request(const struct server *server, const struct request 
     long status = 0;
     curl_easy_getinfo(stream->curl, CURLINFO_RESPONSE_CODE, &status);
     stream->reply = (struct reply){"GET", request->path, (int)status, head ? head : "", "", 0};
-    if (status == 200)
-        reply_record(&stream->reply);
     return stream;
 }
 

@@ -11,11 +11,11 @@
 static void times_convert_as_the_date_stands_now(void **state UNUSED)
 {
     assert_int_equal(clock_to_wall_ms(START_MS + 5), START_WALL_MS + 5);
-    assert_int_equal(clock_from_wall_ms(START_WALL_MS - HOUR_MS), START_MS - HOUR_MS);
     clock_set(START_MS * 1000, (START_WALL_MS - HOUR_MS) * 1000);
     assert_int_equal(clock_to_wall_ms(START_MS), START_WALL_MS - HOUR_MS);
     // 0 would mean "no deadline".
-    assert_int_equal(clock_from_wall_ms(5), 1);
+    clock_set(START_MS * 1000, 5000);
+    assert_int_equal(clock_to_wall_ms(START_MS - HOUR_MS), 1);
 }
 
 static void utf8_is_strict(void **state UNUSED)
