@@ -3,7 +3,7 @@
 //     full    no file can be extended
 //     write   a write stops half way
 //     sync    a sync fails
-//     slow    a sync takes long
+//     slow    syncing and cutting a file take long
 //     crash   holds a count: the process dies at that call of those that make a change durable
 #include <errno.h>
 #include <fcntl.h>
@@ -41,11 +41,16 @@ static void crash_if_due(void)
         raise(SIGKILL);
 }
 
+static void dawdle_if_slow(void)
+{
+    if (fault("slow"))
+        usleep(30000);
+}
+
 static bool sync_fails(void)
 {
     crash_if_due();
-    if (fault("slow"))
-        usleep(30000);
+    dawdle_if_slow();
     bool fails = fault("sync");
     errno = EIO;
     return fails;
@@ -71,6 +76,12 @@ WRAP(int, fdatasync, int fd)
 WRAP(int, fsync, int fd)
 {
     return sync_fails() ? -1 : __real_fsync(fd);
+}
+
+WRAP(int, ftruncate, int fd, off_t length)
+{
+    dawdle_if_slow();
+    return __real_ftruncate(fd, length);
 }
 
 WRAP(int, renameat, int from_directory, const char *from, int to_directory, const char *to)

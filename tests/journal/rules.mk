@@ -7,7 +7,7 @@ $(JOURNAL_TESTS): %: %.o $(BUILD)/tests/journal/store.o $(BUILD)/support.a $(BUI
 	$(call link,$(SUPPORT_LIBS) $(CORE_LIBS))
 
 # The real program, but for a disk that fails when told to.
-DISK_CALLS := posix_fallocate pwritev fdatasync fsync renameat unlinkat
+DISK_CALLS := posix_fallocate pwritev fdatasync fsync ftruncate renameat unlinkat
 $(BUILD)/lapse-bad-disk: $(BUILD)/service/main.o $(BUILD)/tests/journal/bad_disk.o \
 		$(BUILD)/api.a $(BUILD)/core.a
 	$(call link,$(DISK_CALLS:%=-Xlinker --wrap=%) $(PROGRAM_LIBS))
