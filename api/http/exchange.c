@@ -203,7 +203,7 @@ void exchange_complete(void *context, struct MHD_Connection *handle, void **requ
     struct exchange *exchange = &connection->exchange;
     server->handler.end(server->handler.context, &exchange->request);
     if (exchange->response)
-        MHD_destroy_response(exchange->response);
+        reply_retire(connection->worker, exchange->response);
     cache_release(server->cache, exchange->entry);
     free(exchange->request.body.data);
     free(exchange->request.output.data);

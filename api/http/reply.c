@@ -11,6 +11,22 @@ void reply_header(struct request *request, const char *name, const char *value)
     connection->headers[index].value = value;
 }
 
+void reply_retire(struct worker *worker, struct MHD_Response *response)
+{
+    if (worker->spent_count < SPENT_REPLIES_MAX)
+        worker->spent_replies[worker->spent_count++] = response;
+    else
+        MHD_destroy_response(response);
+}
+
+bool reply_free_retired(struct worker *worker)
+{
+    if (!worker->spent_count)
+        return false;
+    MHD_destroy_response(worker->spent_replies[--worker->spent_count]);
+    return true;
+}
+
 // A reply that lacks a header could be unsafe, so without memory there is none at all.
 static void finish(struct request *request, unsigned status, struct MHD_Response *response)
 {
@@ -31,7 +47,9 @@ static void finish(struct request *request, unsigned status, struct MHD_Response
 
 void reply(struct request *request, unsigned status, struct text body)
 {
-    connection_of(request)->exchange.reply_length = body.length;
+    struct connection *connection = connection_of(request);
+    connection->exchange.reply_length = body.length;
+    reply_free_retired(connection->worker);
     finish(request, status,
            MHD_create_response_from_buffer(body.length, (void *)body.data, MHD_RESPMEM_PERSISTENT));
 }

@@ -16,6 +16,9 @@
 #include "service/base/memory.h"
 
 #define EVENTS_PER_TURN 64
+// The daemon looks at its own sockets in each turn. A worker that has no time to sleep looks at the
+// rest once in this many, which is what a burst takes: reading, answering, sending.
+#define TURNS_PER_POLL 3
 // Of the five seconds that a stop may take, the rest is for the journal.
 #define STOP_DEADLINE_MS 3500
 #define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
@@ -100,6 +103,8 @@ void worker_free(struct worker *worker)
 {
     if (worker->daemon)
         MHD_stop_daemon(worker->daemon);
+    while (reply_free_retired(worker))
+        continue;
     close(worker->epoll_fd);
     close(worker->signals.fd);
     close(worker->arrivals.fd);
@@ -170,9 +175,12 @@ void *worker_run(void *argument)
         {MHD_get_daemon_info(worker->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0},
         {worker->epoll_fd, POLLIN, 0},
     };
-    uint64_t due = 0;
+    uint64_t due = 0, turns = 0;
     while (!worker->stop_seen_at || worker->connection_count || !list_is_empty(&worker->dropped)) {
-        poll(sources, COUNT_OF(sources), timeout_until(worker, due));
+        int timeout = timeout_until(worker, due);
+        bool polls = timeout != 0 || ++turns % TURNS_PER_POLL == 0;
+        if (polls)
+            poll(sources, COUNT_OF(sources), timeout);
         worker->now = clock_now_ms();
         worker->must_run = false;
         worker->completed_before = worker->completed ?: worker->completed_before;
@@ -180,7 +188,7 @@ void *worker_run(void *argument)
         MHD_run(worker->daemon);
         cache_fetch_upcoming(worker->server->cache, &worker->upcoming);
         accept_settle(worker);
-        due = attend(worker, sources[1].revents != 0);
+        due = attend(worker, polls && sources[1].revents);
     }
     return NULL;
 }

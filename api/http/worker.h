@@ -15,6 +15,7 @@
 // large uploads, a larger one slows small requests. It also bounds the size of a request's head.
 #define CONNECTION_POOL_BYTES (16 * KIB)
 #define REPLY_HEADERS_MAX 16
+#define SPENT_REPLIES_MAX 128
 // At the connection limit, one that has been idle this long is dropped before a slow transfer is.
 #define IDLE_BEFORE_SLOW_MS 1000
 
@@ -45,6 +46,8 @@ struct worker {
     // Requests that have arrived in full: in this turn, and in the last one that had any.
     unsigned completed, completed_before;
     struct cache_upcoming upcoming; // the keys of those that were put off
+    struct MHD_Response *spent_replies[SPENT_REPLIES_MAX]; // see reply_retire
+    unsigned spent_count;
     // Sockets that the daemon has been given and has not announced, and how many of them replace
     // another. Version 1.0 announces them only when it next runs.
     size_t unannounced, replacements;
@@ -214,7 +217,13 @@ void park_end(struct connection *connection);
 // Runs the steps that are due, and returns when the next is.
 uint64_t park_run(struct worker *worker, uint64_t topics);
 
-// reply.c: runs a stream's step.
+// reply.c
+// Takes a reply that has ended, to be freed just before the worker builds another. That one then
+// gets the same blocks while they are in the processor's cache, and a burst is sent sooner.
+void reply_retire(struct worker *worker, struct MHD_Response *response);
+// False if there was none.
+bool reply_free_retired(struct worker *worker);
+// Runs a stream's step.
 void stream_step(struct connection *connection, request_step *step);
 
 // budget.c
