@@ -89,8 +89,8 @@ def journal(rig: Rig) -> None:
 
     Restarts and compactions are on 1M entries of 100 B; the peer has `appendonly yes`. A
     compaction is brought on by a flood of overwrites, 80 MB a second. Then the flood stops, and
-    5,000 small PUTs a second are timed until the old files have been freed. The last rows keep the
-    flood going: alone, with the compaction that must then hurry, and with 1,000 PUTs a second.
+    5,000 small PUTs a second are timed until the old files have been freed. The last three rows
+    keep the flood going, which makes a compaction hurry.
     """
     put_cost(rig)
     keys = Keys(rig.count(1_000_000))
