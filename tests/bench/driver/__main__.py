@@ -33,7 +33,8 @@ SECTIONS: dict[str, Section] = {section.__name__: section for section in (
 METHOD = """\
 All of a server's processes share one core, and the load has another, over loopback. Cost is the
 server's CPU time, from `/proc/PID/task/*/schedstat`, divided by the requests that it answered.
-The servers take turns, and a figure is the median of three runs unless its section says otherwise.
+Unless a section says otherwise, servers that are compared take seven turns each, a latency has
+three runs, and a figure is the median.
 One error or miss leaves a run with no result. A p99 of requests is rounded up by at most an eighth.
 Only figures of one report can be compared."""
 

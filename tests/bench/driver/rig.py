@@ -45,10 +45,14 @@ class Rig:
         """The median of each figure that a trial returns."""
         return [statistics.median(runs) for runs in zip(*(trial() for _ in range(self.rounds)))]
 
-    def interleave(self, what: str, trials: Mapping[str, Callable[[], float]]) -> dict[str, float]:
-        """Takes the trials in turn, so that drift in the machine falls on all of them alike."""
+    def interleave(self, what: str, trials: Mapping[str, Callable[[], float]],
+                   rounds: int = 7) -> dict[str, float]:
+        """Takes the trials in turn, so that drift in the machine falls on all of them alike.
+
+        A shared machine has slow spells of some seconds, which can cover two rounds of three.
+        """
         runs: dict[str, list[float]] = {name: [] for name in trials}
-        for _ in range(self.rounds):
+        for _ in range(1 if self.quick else rounds):
             for name in list(runs):
                 try:
                     runs[name].append(trials[name]())

@@ -72,7 +72,7 @@ def trials(rig: Rig, lapse: Lapse) -> dict[str, Trial]:
 def routes(rig: Rig) -> None:
     """Every route through every interface
 
-    Lapse alone, in runs of a tenth of a second: these show where the time goes, and have no
+    Lapse alone, in three runs of a tenth of a second: these show where the time goes, and have no
     targets. TLS uses a P-256 certificate. The last two columns are over TCP.
     """
     interfaces: tuple[Interface, ...] = get_args(Interface)
@@ -81,6 +81,7 @@ def routes(rig: Rig) -> None:
                    for interface, server in zip(interfaces, servers)}
         rows = {}
         for route in columns["Lapse, TCP"]:
-            costs = rig.interleave(route, {name: column[route] for name, column in columns.items()})
+            costs = rig.interleave(route, {name: column[route] for name, column in columns.items()},
+                                   rounds=3)
             rows[route] = dict(zip(map(str, interfaces), costs.values()))
     rig.report.figures("µs of CPU a request", rows)
