@@ -45,7 +45,7 @@ struct worker {
     bool must_run; // the daemon has work that no event will announce
     // Requests that have arrived in full: in this turn, and in the last one that had any.
     unsigned completed, completed_before;
-    struct cache_upcoming upcoming; // the keys of those that were put off
+    struct cache_upcoming upcoming;                        // the keys of those that were put off
     struct MHD_Response *spent_replies[SPENT_REPLIES_MAX]; // see reply_retire
     unsigned spent_count;
     // Sockets that the daemon has been given and has not announced, and how many of them replace

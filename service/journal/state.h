@@ -23,6 +23,12 @@
 // What two new files may take beyond their contents.
 #define FILE_OVERHEAD (32 * KIB)
 
+enum compaction_stage {
+    COMPACTION_NONE,
+    COMPACTION_WRITING,
+    COMPACTION_FREEING,
+};
+
 struct journal {
     struct journal_options options;
     struct cache *cache;
@@ -31,11 +37,7 @@ struct journal {
     pthread_mutex_t syncing; // keeps the log from being replaced during a sync
 
     // For the thread that compacts.
-    enum {
-        COMPACTION_NONE,
-        COMPACTION_WRITING,
-        COMPACTION_FREEING
-    } stage;
+    _Atomic enum compaction_stage stage; // a stop also clears it
     struct snapshot snapshot;
     struct disposal disposal;
     uint64_t step_began_us;
