@@ -21,12 +21,17 @@ static uint64_t snapshot_bytes_max(struct cache_usage live)
     return live.bytes + live.size * RECORD_EXCESS;
 }
 
+static uint64_t bound_for(struct cache_usage live)
+{
+    return 3 * (uint64_t)live.bytes + HEADROOM;
+}
+
 // What the bound leaves for a log beside a new snapshot and `other_bytes`. When the cache has just
 // shrunk the files are over the bound already, and waiting would not help.
 static uint64_t room_beside(const struct journal *journal, struct cache_usage live,
                             uint64_t other_bytes)
 {
-    uint64_t bound = 3 * (uint64_t)live.bytes + HEADROOM;
+    uint64_t bound = bound_for(live);
     uint64_t taken = other_bytes + journal->reserve + snapshot_bytes_max(live);
     return bound > taken + COMPACTION_SLACK ? bound - taken : COMPACTION_SLACK;
 }
@@ -94,7 +99,8 @@ void pace_note_freed(struct journal *journal, uint64_t bytes)
     pthread_mutex_unlock(&journal->lock);
 }
 
-// It means to end when writers have used three quarters of their allowance.
+// It means to end when writers have used three quarters of their allowance. The files pass the
+// bound only when the cache has shrunk.
 bool pace_must_hurry(struct journal *journal)
 {
     pthread_mutex_lock(&journal->lock);
@@ -102,8 +108,10 @@ bool pace_must_hurry(struct journal *journal)
     uint64_t whole = journal->live_bytes + journal->older_bytes / FREED_PER_WRITTEN;
     bool is_behind = 0.75 * (double)MIN(journal->allowance, journal->log_limit) * (double)done <
                      (double)journal->appended * (double)whole;
+    bool is_over_bound = journal->older_bytes + journal->tail.end + journal->snapshot.size >
+                         bound_for(cache_usage(journal->cache)) + journal->freed_bytes;
     bool writes_wait = journal->holds_writers || journal->unsafe_generation || journal->is_full ||
                        journal->is_cramped;
     pthread_mutex_unlock(&journal->lock);
-    return is_behind || writes_wait;
+    return is_behind || is_over_bound || writes_wait;
 }
