@@ -202,8 +202,7 @@ void exchange_complete(void *context, struct MHD_Connection *handle, void **requ
     *request_context = NULL;
     struct exchange *exchange = &connection->exchange;
     server->handler.end(server->handler.context, &exchange->request);
-    if (exchange->response)
-        reply_retire(connection->worker, exchange->response);
+    reply_retire(connection);
     cache_release(server->cache, exchange->entry);
     free(exchange->request.body.data);
     free(exchange->request.output.data);

@@ -11,9 +11,14 @@ void reply_header(struct request *request, const char *name, const char *value)
     connection->headers[index].value = value;
 }
 
-void reply_retire(struct worker *worker, struct MHD_Response *response)
+// A stream's is not kept: it holds a large block, which no other reply would reuse.
+void reply_retire(struct connection *connection)
 {
-    if (worker->spent_count < SPENT_REPLIES_MAX)
+    struct worker *worker = connection->worker;
+    struct MHD_Response *response = connection->exchange.response;
+    if (!response)
+        return;
+    if (!connection->exchange.stream && worker->spent_count < SPENT_REPLIES_MAX)
         worker->spent_replies[worker->spent_count++] = response;
     else
         MHD_destroy_response(response);

@@ -220,7 +220,7 @@ uint64_t park_run(struct worker *worker, uint64_t topics);
 // reply.c
 // Takes a reply that has ended, to be freed just before the worker builds another. That one then
 // gets the same blocks while they are in the processor's cache, and a burst is sent sooner.
-void reply_retire(struct worker *worker, struct MHD_Response *response);
+void reply_retire(struct connection *connection);
 // False if there was none.
 bool reply_free_retired(struct worker *worker);
 // Runs a stream's step.

@@ -163,10 +163,24 @@ static void operations(void **state UNUSED)
     fail_each(examples, COUNT_OF(examples));
 }
 
+static void subscribers_that_have_left_keep_no_memory(void **state UNUSED)
+{
+    enum {
+        SUBSCRIBERS = 50
+    };
+    start();
+    long blocks = plan->blocks;
+    for (int i = 0; i < SUBSCRIBERS; i++)
+        assert_status(raw_exchange(server, raw_request("GET /events")), 200);
+    WAIT_UNTIL(stats_number(server, "connections") == 1);
+    WAIT_UNTIL(plan->blocks < blocks + SUBSCRIBERS);
+}
+
 int main(void)
 {
     const char *binary = getenv("LAPSE_BINARY");
     setenv("LAPSE_BINARY", text("%s-failing", binary ? binary : "build/lapse"), 1);
-    const struct CMUnitTest tests[] = {TEST(one_key), TEST(many_keys), TEST(operations)};
+    const struct CMUnitTest tests[] = {TEST(one_key), TEST(many_keys), TEST(operations),
+                                       TEST(subscribers_that_have_left_keep_no_memory)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
