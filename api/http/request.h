@@ -128,5 +128,6 @@ bool reply_out_of_memory(struct request *request);
 #define STREAM_BLOCK_BYTES (32 * KIB)
 
 // A 200 with no end, which starts with `request->output`. Whenever that has been sent, `more` runs:
-// it appends to it, or waits, or does neither, which ends the stream. Not for HEAD.
+// it appends to it, or waits, or does neither, which ends the stream. Not for HEAD, whose
+// connection it would close.
 void reply_stream(struct request *request, const char *content_type, request_step *more);

@@ -11,7 +11,7 @@ static bool is_loopback_number(int family, struct text text)
     struct address address = {.any.sa_family = (sa_family_t)family};
     if (text.length >= sizeof string)
         return false;
-    *(char *)mempcpy(string, text.data, text.length) = '\0';
+    *text_copy(string, text) = '\0';
     void *number = family == AF_INET ? (void *)&address.v4.sin_addr : &address.v6.sin6_addr;
     return inet_pton(family, string, number) == 1 && address_is_loopback(&address);
 }

@@ -85,7 +85,7 @@ static struct event *create_event(const struct history *history,
     if (!event)
         return NULL;
     char *copy = (char *)(event + 1);
-    memcpy(copy + offset, value.data, value.length);
+    text_copy(copy + offset, value);
     *event = (struct event){
         .references = 1,
         .cause = removal->cause,

@@ -113,21 +113,19 @@ static void note_failure(struct journal *journal, int error)
     journal->retry_at = now_us / 1000 + MAX(RETRY_MS, 4 * worked_ms);
 }
 
-// Returns with `lock` held.
-static void wind_up(struct journal *journal)
+static void close_files(struct journal *journal)
 {
     if (journal->stage != COMPACTION_NONE)
         snapshot_close(&journal->snapshot);
     disposal_close(&journal->disposal);
     journal->stage = COMPACTION_NONE;
-    pthread_mutex_lock(&journal->lock);
-    journal->is_compacting = journal->is_cramped = false;
-    pace_release_writers(journal);
 }
 
 static void finish(struct journal *journal, bool succeeded, int error)
 {
-    wind_up(journal);
+    close_files(journal);
+    pthread_mutex_lock(&journal->lock);
+    pace_note_end(journal);
     if (succeeded)
         note_success(journal);
     else
@@ -139,7 +137,9 @@ static void finish(struct journal *journal, bool succeeded, int error)
 
 void compaction_abandon(struct journal *journal)
 {
-    wind_up(journal);
+    close_files(journal);
+    pthread_mutex_lock(&journal->lock);
+    pace_note_end(journal);
     journal->retry_at = CLOCK_NEVER;
     pthread_mutex_unlock(&journal->lock);
 }

@@ -21,6 +21,12 @@ static uint64_t snapshot_bytes_max(struct cache_usage live)
     return live.bytes + live.size * RECORD_EXCESS;
 }
 
+// Without a snapshot that is being written.
+static uint64_t file_bytes(const struct journal *journal)
+{
+    return journal->older_bytes + journal->tail.end;
+}
+
 static uint64_t bound_for(struct cache_usage live)
 {
     return 3 * (uint64_t)live.bytes + HEADROOM;
@@ -45,7 +51,7 @@ bool pace_consider_compaction(struct journal *journal)
     uint64_t free_bytes = directory_free_bytes(journal->directory);
     uint64_t most =
         live.bytes + live.bytes / 2 + MIN(COMPACTION_SLACK, FILE_OVERHEAD + free_bytes / 2);
-    uint64_t files = journal->older_bytes + journal->tail.end;
+    uint64_t files = file_bytes(journal);
     bool is_wanted = files > most || journal->unsafe_generation ||
                      (journal->lacks_expiries && !journal->is_full);
     if (is_wanted && clock_now_ms() >= journal->retry_at) {
@@ -84,10 +90,16 @@ void pace_hold_writer(void *context, uint64_t detail)
     pthread_mutex_unlock(&journal->lock);
 }
 
-void pace_release_writers(struct journal *journal)
+static void release_writers(struct journal *journal)
 {
     journal->holds_writers = false;
     pthread_cond_broadcast(&journal->compacted);
+}
+
+void pace_note_end(struct journal *journal)
+{
+    journal->is_compacting = journal->is_cramped = false;
+    release_writers(journal);
 }
 
 void pace_note_freed(struct journal *journal, uint64_t bytes)
@@ -95,7 +107,7 @@ void pace_note_freed(struct journal *journal, uint64_t bytes)
     pthread_mutex_lock(&journal->lock);
     journal->freed_bytes += bytes;
     if (!is_over_allowance(journal))
-        pace_release_writers(journal);
+        release_writers(journal);
     pthread_mutex_unlock(&journal->lock);
 }
 
@@ -108,7 +120,7 @@ bool pace_must_hurry(struct journal *journal)
     uint64_t whole = journal->live_bytes + journal->older_bytes / FREED_PER_WRITTEN;
     bool is_behind = 0.75 * (double)MIN(journal->allowance, journal->log_limit) * (double)done <
                      (double)journal->appended * (double)whole;
-    bool is_over_bound = journal->older_bytes + journal->tail.end + journal->snapshot.size >
+    bool is_over_bound = file_bytes(journal) + journal->snapshot.size >
                          bound_for(cache_usage(journal->cache)) + journal->freed_bytes;
     bool writes_wait = journal->holds_writers || journal->unsafe_generation || journal->is_full ||
                        journal->is_cramped;

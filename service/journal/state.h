@@ -89,7 +89,7 @@ bool pace_must_hurry(struct journal *journal);
 // Starts one if it is time to. True if one is wanted, now or later.
 bool pace_consider_compaction(struct journal *journal);
 void pace_note_append(struct journal *journal, size_t size);
-void pace_release_writers(struct journal *journal);
+void pace_note_end(struct journal *journal);
 
 // compaction.c
 extern const struct monitor_type compactor_type;
