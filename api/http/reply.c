@@ -111,6 +111,15 @@ void stream_step(struct connection *connection, request_step *step)
     budget_set(connection, output->capacity);
 }
 
+// The daemon would free a connection that a reader ends only once it is the oldest, so a kept-alive
+// client could pin any number. One with a timeout of its own is looked at in the next run.
+static ssize_t end_stream(struct connection *connection, ssize_t how)
+{
+    MHD_set_connection_option(connection->handle, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+    connection->worker->must_run = true;
+    return how;
+}
+
 static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
 {
     (void)position;
@@ -118,11 +127,11 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     struct exchange *exchange = &connection->exchange;
     const struct buffer *output = &exchange->request.output;
     if (connection->is_dropped)
-        return MHD_CONTENT_READER_END_WITH_ERROR;
+        return end_stream(connection, MHD_CONTENT_READER_END_WITH_ERROR);
     if (exchange->output_sent == output->length && !exchange->stream_has_ended)
         stream_step(connection, exchange->stream);
     if (exchange->stream_has_ended)
-        return MHD_CONTENT_READER_END_OF_STREAM;
+        return end_stream(connection, MHD_CONTENT_READER_END_OF_STREAM);
     if (park_if_asked(connection))
         return 0;
 

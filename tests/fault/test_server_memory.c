@@ -163,6 +163,7 @@ static void operations(void **state UNUSED)
     fail_each(examples, COUNT_OF(examples));
 }
 
+// The connection that asks for /stats is older than theirs, and stays open.
 static void subscribers_that_have_left_keep_no_memory(void **state UNUSED)
 {
     enum {
@@ -170,8 +171,12 @@ static void subscribers_that_have_left_keep_no_memory(void **state UNUSED)
     };
     start();
     long blocks = plan->blocks;
-    for (int i = 0; i < SUBSCRIBERS; i++)
+    for (int i = 0; i < SUBSCRIBERS; i++) {
         assert_status(raw_exchange(server, raw_request("GET /events")), 200);
+        struct stream *waiting = stream_open(server, "/events");
+        assert_event(waiting, "ready");
+        stream_close(waiting);
+    }
     WAIT_UNTIL(stats_number(server, "connections") == 1);
     WAIT_UNTIL(plan->blocks < blocks + SUBSCRIBERS);
 }
