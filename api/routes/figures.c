@@ -50,8 +50,9 @@ static void each_of_journal(struct journal_usage journal, figure_visitor *visit,
 void figures_each(struct api *api, figure_visitor *visit, void *context)
 {
     const struct config *config = api->config;
-    struct cache_usage cache = cache_usage(api->cache);
+    // Counting waits for each shard's lock, so the size then has no entry whose event is out.
     struct cache_counts counts = cache_counts(api->cache);
+    struct cache_usage cache = cache_usage(api->cache);
     struct server_usage server = server_usage(api->server);
     struct history_usage history = history_usage(api->history);
     uint64_t expired = counts.removals[CACHE_EXPIRED], evicted = counts.removals[CACHE_EVICTED];
