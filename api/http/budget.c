@@ -39,6 +39,11 @@ void budget_set(struct connection *connection, size_t bytes)
 {
     struct server *server = connection->worker->server;
     size_t before = connection->exchange.reserved, after = bytes > FREE_BYTES ? bytes : 0;
+    size_t small = bytes - after;
+    if (small != connection->exchange.small_body_bytes) {
+        server->small_body_bytes += small - connection->exchange.small_body_bytes;
+        connection->exchange.small_body_bytes = small;
+    }
     if (after == before)
         return;
     server->budget_reserved += after - before;

@@ -93,6 +93,6 @@ struct server_usage server_usage(const struct server *server)
         usage.connections += server->workers[i].connection_count;
     size_t each = CONNECTION_POOL_BYTES + sizeof(struct connection) + server->handler.state_size +
                   (server->config->tls_cert.length ? TLS_SESSION_BYTES : 0);
-    usage.memory_bytes = usage.connections * each + usage.budget_bytes;
+    usage.memory_bytes = usage.connections * each + usage.budget_bytes + server->small_body_bytes;
     return usage;
 }

@@ -83,6 +83,7 @@ struct server {
 
     size_t budget_limit;
     alignas(CACHE_LINE) _Atomic size_t budget_reserved;
+    _Atomic size_t small_body_bytes;        // too small for the budget, yet not the cache's
     _Atomic uint64_t budget_wanted_until;   // a request has lately found it full
     _Atomic uint64_t budget_alarm_again_at; // about its being overrun
     _Atomic(struct connection *) budget_overdrawn_by;
@@ -109,7 +110,7 @@ struct exchange {
         uint64_t topics, until;
     } wait;
 
-    size_t reserved;
+    size_t reserved, small_body_bytes;
     uint64_t gives_up_at; // on the budget
 
     struct MHD_Response *response;

@@ -107,6 +107,9 @@ static void on_growth(void *context, uint64_t detail)
 {
     (void)detail;
     struct resident_monitor *resident = context;
+    // It starts after a replay, during which RSS includes the journal's mapped files.
+    if (!monitor_is_running(resident->monitor))
+        return;
     resident_monitor_note_release(resident);
     ptrdiff_t bytes = measure(resident), over = excess(resident, bytes, calm);
     struct cache_usage usage = cache_usage(resident->cache);

@@ -159,6 +159,22 @@ static void removed_values_give_way_as_fast_as_new_ones_take_their_room(void **s
     WAIT_UNTIL(budget_used(server) == 0);
 }
 
+static void stalled_small_uploads_evict_nothing(void **state UNUSED)
+{
+    struct server *server = server_start(SMALL_CACHE);
+    const char *value = text_repeat("v", 1000);
+    keys_fill(server, "k", 12000, value, "0");
+    int uploads[900];
+    for (size_t i = 0; i < COUNT_OF(uploads); i++) {
+        uploads[i] = slow_upload(server, "/keys/stalled", 30000);
+        slow_feed(uploads[i], 29000);
+    }
+    for (int i = 0; i < 3; i++)
+        keys_fill(server, "k", 1000, value, "0");
+    assert_int_equal(stats_number(server, "evictions.capacity"), 0);
+    slow_close_all(uploads, COUNT_OF(uploads));
+}
+
 static void unread_replies_count_and_are_freed(void **state UNUSED)
 {
     struct server *server = server_start(SMALL_CACHE);
@@ -192,6 +208,7 @@ int main(void)
         TEST(uploads_that_waited_for_room_lose_no_byte),
         TEST(chunked_uploads_do_not_starve_each_other),
         TEST(removed_values_give_way_as_fast_as_new_ones_take_their_room),
+        TEST(stalled_small_uploads_evict_nothing),
         TEST(unread_replies_count_and_are_freed),
         TEST(leases_cannot_fill_the_budget),
     };

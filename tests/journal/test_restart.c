@@ -145,6 +145,17 @@ static void a_full_cache_comes_back_with_the_same_keys(void **state UNUSED)
         assert_true(keys_exist(server, text("/keys/%s", json_string(key, "key"))));
 }
 
+static void a_large_value_costs_a_restart_no_entry(void **state UNUSED)
+{
+    const char *directory = scratch_directory();
+    struct server *server = store_start(directory, "--max-memory", "256m");
+    keys_fill(server, "k", 170000, text_repeat("v", 1000), "0");
+    keys_store(server, "/keys/large", text_repeat("v", 60 * MIB));
+    assert_int_equal(stats_number(server, "size"), 170001);
+    server_stop(server);
+    assert_int_equal(stats_number(store_start(directory, "--max-memory", "256m"), "size"), 170001);
+}
+
 static void a_lower_entry_limit_evicts_for_good(void **state UNUSED)
 {
     const char *directory = scratch_directory();
@@ -300,6 +311,7 @@ int main(void)
         TEST(a_subscriber_hears_each_expiry_once_across_a_restart),
         TEST(reads_keep_a_session_alive_and_a_restart_does_not),
         TEST(a_full_cache_comes_back_with_the_same_keys),
+        TEST(a_large_value_costs_a_restart_no_entry),
         TEST(a_lower_entry_limit_evicts_for_good),
         TEST(less_memory_keeps_what_is_in_use_and_evicts_for_good),
         TEST(while_it_loads_it_is_alive_not_ready_and_can_be_stopped),
