@@ -571,7 +571,7 @@ components:
     Prefix:
       name: prefix
       in: query
-      description: Only keys that start with this. Write a plus as `%2B` and a space as `%20`.
+      description: Only keys that start with this. A `+` is a space, so write a plus as `%2B`.
       schema: {type: string}
       example: session/
     MonitorName:
@@ -861,8 +861,8 @@ components:
           enum: [bad_key, bad_duration, bad_parameter, unknown_parameter, bad_header, bad_framing,
             bad_json, bad_batch, missing_body, unauthorized, read_only, forbidden_host,
             forbidden_origin, not_found, no_route, method_not_allowed, not_a_number, overflow,
-            precondition_failed, lease_lost, value_too_large, batch_too_large, loading, stopping,
-            overloaded, wait_timeout, out_of_memory, storage_failed]
+            precondition_failed, lease_lost, value_too_large, batch_too_large, head_too_large,
+            loading, stopping, overloaded, wait_timeout, out_of_memory, storage_failed]
         detail: {type: string, description: 'What went wrong and what to do, for people.'}
         stored: {type: integer, description: How far a batch of writes got before it failed.}
         deleted: {type: integer, description: How far a delete of many keys got before it failed.}

@@ -3,8 +3,10 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "api/http/tls.h"
+#include "api/http1/http1.h"
+#include "api/http1/probe.h"
 #include "api/routes/api.h"
+#include "api/server/tls.h"
 #include "service/base/clock.h"
 #include "service/base/log.h"
 #include "service/base/memory.h"
@@ -13,21 +15,16 @@
 
 static void wake_subscribers(void *context)
 {
-    const struct api *api = context;
-    server_signal(api->server, TOPIC_EVENTS);
+    struct api *api = context;
+    waitlist_wake_all(&api->subscribers);
 }
 
 static void wake_lease_waiters(void *context, uint64_t key_hash)
 {
-    const struct api *api = context;
-    server_signal(api->server, key_hash ? TOPIC_LEASE(key_hash) : TOPIC_ALL_LEASES);
-}
-
-static void have_workers_tidy_up(void *context, uint64_t detail)
-{
-    (void)detail;
-    const struct api *api = context;
-    server_signal(api->server, TOPIC_FREED);
+    struct api *api = context;
+    for (size_t i = 0; i < LEASE_WAITLISTS; i++)
+        if (!key_hash || i == key_hash % LEASE_WAITLISTS)
+            waitlist_wake_all(&api->lease_waiters[i]);
 }
 
 static size_t memory_beside_cache(void *context)
@@ -51,6 +48,9 @@ static bool create_core(struct api *api)
     api->cache = cache_create(&limits);
     if (!api->cache)
         return false;
+    waitlist_init(&api->subscribers);
+    for (size_t i = 0; i < LEASE_WAITLISTS; i++)
+        waitlist_init(&api->lease_waiters[i]);
     cache_on(api->cache, CACHE_LEASE_ENDED, wake_lease_waiters, api);
     api->history = history_create(api->cache, config->event_buffer, wake_subscribers, api);
     api->traffic = traffic_create(config->threads);
@@ -99,10 +99,9 @@ static bool start(struct api *api)
     if (config->data_dir && !api->journal)
         return false;
     struct server_handler handler = api_handler(api);
-    api->server = server_create(config, api->cache, &handler);
+    api->server = server_create(config, &handler, &http1_transport);
     if (!api->server)
         return false;
-    cache_on(api->cache, CACHE_SHRANK, have_workers_tidy_up, api);
     if (api->journal)
         return server_start(api->server) && load(api);
     open_for_clients(api);
@@ -169,7 +168,7 @@ static int run(struct config *config)
     }
     log_configure((enum log_level)config->log_level, (enum log_format)config->log_format);
     if (config->health_check)
-        return server_probe(config) ? EXIT_SUCCESS : EXIT_FAILURE;
+        return probe_health(config) ? EXIT_SUCCESS : EXIT_FAILURE;
     struct machine machine = machine_inspect();
     if (!config_complete(config, &machine) || !tls_check(config))
         return refuse_options(config);

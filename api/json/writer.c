@@ -3,6 +3,7 @@
 #include <nettle/base64.h>
 
 #include "service/base/units.h"
+#include "service/cache/entry.h"
 
 typedef signed char block __attribute__((vector_size(16)));
 

@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 #include "service/base/buffer.h"
-#include "service/cache/entry.h"
+
+struct entry;
 
 // `text` is UTF-8.
 void json_string(struct buffer *out, struct text text);

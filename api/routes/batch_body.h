@@ -1,8 +1,8 @@
 // From the JSON of a batch to checked keys and entries. A batch is whole, or it is refused.
 #pragma once
 
-#include "api/http/problem.h"
 #include "api/json/arena.h"
+#include "api/server/problem.h"
 #include "service/base/macros.h"
 #include "service/cache/entry.h"
 #include "service/config/config.h"

@@ -97,6 +97,7 @@ static void send_more(struct request *request)
 {
     struct subscriber *subscriber = &call_of(request)->subscriber;
     bool is_stopping = request_is_stopping(request);
+    waitlist_add(&call_of(request)->api->subscribers, request->waiter);
     bool has_caught_up = write_events(request);
     uint64_t now = clock_now_ms();
     // It carries the id, so that a subscriber whose filter is quiet does not resume from long ago.
@@ -108,8 +109,7 @@ static void send_more(struct request *request)
     if (request->output.length)
         subscriber->heartbeat_at = next_heartbeat(now);
     else if (!has_caught_up || !is_stopping)
-        request_wait(request, TOPIC_EVENTS, has_caught_up ? subscriber->heartbeat_at : 0,
-                     send_more);
+        request_wait(request, has_caught_up ? subscriber->heartbeat_at : 0, send_more);
 }
 
 static void unsubscribe(struct request *request)

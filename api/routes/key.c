@@ -75,8 +75,7 @@ static void write_and_reply(struct request *request, const struct cache_change *
 static void store(struct request *request)
 {
     const struct call *call = call_of(request);
-    size_t length = request->body.length - entry_value_offset(call->name, call->labels);
-    if (length == 0 && request->method == METHOD_POST) {
+    if (request->body.length == 0 && request->method == METHOD_POST) {
         reply_problem(
             request, PROBLEM_MISSING_BODY,
             "A POST needs a body to store, or incr or lease. Use PUT for an empty value.");
@@ -87,9 +86,11 @@ static void store(struct request *request)
         change.action = CACHE_REPLACE;
         change.idle_ms = CACHE_KEEP;
     }
-    change.entry = entry_adopt(request->body.data, call->name, call->labels, length);
-    request->body.data = NULL;
-    write_and_reply(request, &change);
+    change.entry = entry_create(call->name, call->labels, buffer_text(&request->body));
+    if (change.entry)
+        write_and_reply(request, &change);
+    else
+        reply_cache_failure(request, CACHE_NO_MEMORY);
 }
 
 static bool check_label(struct request *request, const char *name, struct text label)
@@ -116,7 +117,6 @@ void key_begin_put(struct request *request)
             .limit = call->api->config->max_value,
             .too_large = PROBLEM_VALUE_TOO_LARGE,
             .advice = "Store a smaller value, or raise --max-value.",
-            .headroom = entry_value_offset(call->name, call->labels),
             .copies = 1,
         };
         request_read_body(request, rules, store);

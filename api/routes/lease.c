@@ -14,9 +14,22 @@ static void grant(struct request *request, uint64_t token)
                   "DELETE with it to give up.");
 }
 
+static request_step ask;
+
+// Only the first look tells which list to join, so that one is followed by another at once.
+static void wait_for(struct request *request, const struct cache_lease *lease)
+{
+    struct call *call = call_of(request);
+    uint64_t until = call->lease.waiters ? MIN(lease->deadline, call->lease.waits_until) : 0;
+    call->lease.waiters = &call->api->lease_waiters[lease->key_hash % LEASE_WAITLISTS];
+    request_wait(request, until, ask);
+}
+
 static void ask(struct request *request)
 {
     const struct call *call = call_of(request);
+    if (call->lease.waiters)
+        waitlist_add(call->lease.waiters, request->waiter);
     // Whoever got a lease from a service that is stopping could not fill it.
     bool is_stopping = request_is_stopping(request);
     bool may_lease = !is_stopping && server_may_lease(call->api->server);
@@ -36,13 +49,12 @@ static void ask(struct request *request)
                       "Too many leases are held. Fill or give up leases, or make them shorter.");
     else if (status != CACHE_LEASE_BUSY)
         reply_cache_failure(request, status);
-    else if (clock_now_ms() >= call->waits_until)
+    else if (clock_now_ms() >= call->lease.waits_until)
         reply_problem(request, PROBLEM_WAIT_TIMEOUT,
                       "Another caller holds the lease and has not stored the value yet. Try again, "
                       "or give a longer wait.");
     else
-        request_wait(request, TOPIC_LEASE(lease.key_hash), MIN(lease.deadline, call->waits_until),
-                     ask);
+        wait_for(request, &lease);
 }
 
 void lease_get_or_wait(struct request *request)
@@ -52,6 +64,7 @@ void lease_get_or_wait(struct request *request)
     uint64_t wait_ms = query->given & QUERY(WAIT) ? query->numbers[PARAMETER_WAIT]
                                                   : 2 * query->numbers[PARAMETER_LEASE];
     // Rounded up, so that no wait is shorter than asked.
-    call->waits_until = wait_ms ? clock_now_ms() + 1 + wait_ms : 0;
+    call->lease.waits_until = wait_ms ? clock_now_ms() + 1 + wait_ms : 0;
+    call->lease.waiters = NULL;
     ask(request);
 }

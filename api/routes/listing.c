@@ -35,14 +35,6 @@ static bool add_row(void *context, struct entry *entry, const struct cache_expir
     return true;
 }
 
-static bool list_more(struct request *request)
-{
-    struct call *call = call_of(request);
-    cache_walk(call->api->cache, &call->listing.cursor, query_prefix(&call->query), add_row,
-               request);
-    return !call->listing.is_full && call->listing.cursor != CACHE_WALK_END;
-}
-
 static void end_page(struct request *request)
 {
     const struct call *call = call_of(request);
@@ -56,6 +48,20 @@ static void end_page(struct request *request)
         buffer_append(out, TEXT("],\"cursor\":null}\n"));
     }
     reply_json(request);
+}
+
+static void list_more(struct request *request)
+{
+    struct call *call = call_of(request);
+    while (!request_slice_is_over(request)) {
+        cache_walk(call->api->cache, &call->listing.cursor, query_prefix(&call->query), add_row,
+                   request);
+        if (call->listing.is_full || call->listing.cursor == CACHE_WALK_END) {
+            end_page(request);
+            return;
+        }
+    }
+    request_yield(request, list_more);
 }
 
 void listing_get(struct request *request)
@@ -73,23 +79,24 @@ void listing_get(struct request *request)
     call->listing =
         (struct listing){.cursor = resumes ? call->query.position.number : CACHE_WALK_START};
     buffer_append(&request->output, TEXT("{\"keys\":["));
-    request_work(request, list_more, end_page);
+    list_more(request);
 }
 
-static bool delete_more(struct request *request)
+static void delete_more(struct request *request)
 {
     struct call *call = call_of(request);
-    call->purge.status = cache_purge(call->api->cache, &call->purge.walk);
-    return call->purge.status == CACHE_OK && call->purge.walk.entries != CACHE_WALK_END;
-}
-
-static void end_deletion(struct request *request)
-{
-    const struct call *call = call_of(request);
-    if (call->purge.status == CACHE_OK)
-        reply_count(request, "deleted", call->purge.walk.deleted);
+    enum cache_status status;
+    while ((status = cache_purge(call->api->cache, &call->purge)) == CACHE_OK &&
+           call->purge.entries != CACHE_WALK_END) {
+        if (request_slice_is_over(request)) {
+            request_yield(request, delete_more);
+            return;
+        }
+    }
+    if (status == CACHE_OK)
+        reply_count(request, "deleted", call->purge.deleted);
     else
-        reply_partial_failure(request, call->purge.status, "deleted", call->purge.walk.deleted);
+        reply_partial_failure(request, status, "deleted", call->purge.deleted);
 }
 
 void listing_delete(struct request *request)
@@ -102,6 +109,6 @@ void listing_delete(struct request *request)
                       "Give either a prefix that is not empty, or all=true to delete every key.");
         return;
     }
-    call->purge.walk = (struct cache_purge){prefix, CACHE_WALK_START, CACHE_WALK_START, 0};
-    request_work(request, delete_more, end_deletion);
+    call->purge = (struct cache_purge){prefix, CACHE_WALK_START, CACHE_WALK_START, 0};
+    delete_more(request);
 }

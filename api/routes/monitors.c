@@ -42,20 +42,28 @@ void monitors_stop(struct request *request)
     }
 }
 
-static bool step_pass(struct request *request)
+static void continue_pass(struct request *request)
 {
-    return monitor_process(named_monitor(request), &call_of(request)->pass);
+    struct call *call = call_of(request);
+    while (monitor_process(named_monitor(request), &call->pass.totals)) {
+        if (request_slice_is_over(request)) {
+            request_yield(request, continue_pass);
+            return;
+        }
+    }
+    call->pass.next(request);
 }
 
 static void make_pass(struct request *request, request_step *next)
 {
-    call_of(request)->pass = (struct monitor_pass){0};
-    request_work(request, step_pass, next);
+    call_of(request)->pass.totals = (struct monitor_pass){0};
+    call_of(request)->pass.next = next;
+    continue_pass(request);
 }
 
 static void report_pass(struct request *request)
 {
-    reply_monitor(request, named_monitor(request), &call_of(request)->pass);
+    reply_monitor(request, named_monitor(request), &call_of(request)->pass.totals);
 }
 
 void monitors_run(struct request *request)

@@ -32,12 +32,29 @@ void reply_partial_failure(struct request *request, enum cache_status status, co
                            size_t count)
 {
     CHECK(failures[status].detail);
-    reply_problem_with(request, failures[status].problem, failures[status].detail, member, count);
+    reply_problem_with(request, failures[status].problem, failures[status].detail, "\"%s\":%zu",
+                       member, count);
 }
 
 void reply_cache_failure(struct request *request, enum cache_status status)
 {
-    reply_partial_failure(request, status, NULL, 0);
+    CHECK(failures[status].detail);
+    reply_problem(request, failures[status].problem, "%s", failures[status].detail);
+}
+
+// Takes over the caller's reference.
+static void reply_entry(struct request *request, unsigned status, struct entry *entry)
+{
+    struct labels labels = entry_labels(entry);
+    reply_label(request,
+                labels.content_type.length ? labels.content_type.data : "application/octet-stream",
+                "no-cache");
+    if (labels.content_encoding.length)
+        reply_header(request, "Content-Encoding", labels.content_encoding.data);
+    // Whatever its type, a stored value runs no script and has no origin.
+    reply_header(request, "Content-Security-Policy", "sandbox");
+    call_of(request)->sent = entry;
+    reply(request, status, entry_value(entry));
 }
 
 // An item with an entry gives the body, and the reply takes over the reference.

@@ -164,10 +164,6 @@ static bool read_parameter(void *context, struct text encoded_name, struct text 
     if (!(reading->allowed >> parameter & 1))
         return refuse_unknown(reading, name);
 
-    if (parameter == PARAMETER_PREFIX && memchr(encoded_value.data, ' ', encoded_value.length))
-        return reply_problem(reading->request, PROBLEM_BAD_PARAMETER,
-                             "prefix: a bare + could mean a plus or a space. Write %%2B for a plus "
-                             "and %%20 for a space.");
     const char *error = percent_decode(encoded_value, bytes, &value);
     return error ? refuse_value(reading, parameter, encoded_value, error)
                  : set_parameter(reading, parameter, value);

@@ -1,8 +1,9 @@
 // Query parameters.
 #pragma once
 
-#include "api/http/request.h"
 #include "api/routes/syntax.h"
+#include "api/server/request.h"
+#include "service/cache/entry.h"
 
 enum parameter {
     PARAMETER_TTL,

@@ -135,6 +135,7 @@ static void begin(void *context, struct request *request)
     struct api *api = call->api = context;
     const struct route *route = call->route = find_route(request, &call->name);
     call->cleanup = NULL;
+    call->sent = NULL;
 
     enum access unrouted = request->method <= METHOD_HEAD ? ACCESS_READ : ACCESS_WRITE;
     if (request->status || !access_admit(request, api->config, route ? route->access : unrouted))
@@ -159,6 +160,7 @@ static void end(void *context, struct request *request)
     const struct call *call = call_of(request);
     if (call->cleanup)
         call->cleanup(request);
+    cache_release(api->cache, call->sent);
     if (request->status)
         traffic_record(api->traffic, request);
     // The query is left out: a client may have put a token there by mistake.
@@ -166,6 +168,27 @@ static void end(void *context, struct request *request)
         log_write(LOG_DEBUG, "%s %.*s %u %.3f ms", method_names[request->method],
                   (int)MIN(request->path.length, 512), request->path.data, request->status,
                   (double)(clock_now_us() - request->started_us) / 1000);
+}
+
+static struct server_burden burden(void *context)
+{
+    const struct api *api = context;
+    struct cache_usage usage = cache_usage(api->cache);
+    return (struct server_burden){usage.pinned_bytes, usage.lease_bytes,
+                                  usage.ceiling - MIN(usage.bytes, usage.ceiling)};
+}
+
+static bool keeps_removed_value(void *context, const struct request *request)
+{
+    (void)context;
+    const struct entry *sent = call_of(request)->sent;
+    return sent && entry_is_removed(sent);
+}
+
+static void prefetch(void *context, const struct text *keys, size_t count)
+{
+    const struct api *api = context;
+    cache_prefetch(api->cache, keys, count);
 }
 
 static void closed(void *context)
@@ -176,5 +199,14 @@ static void closed(void *context)
 
 struct server_handler api_handler(struct api *api)
 {
-    return (struct server_handler){api, sizeof(struct call), begin, end, closed};
+    return (struct server_handler){
+        .context = api,
+        .state_size = sizeof(struct call),
+        .begin = begin,
+        .end = end,
+        .burden = burden,
+        .keeps_removed_value = keeps_removed_value,
+        .prefetch = prefetch,
+        .closed = closed,
+    };
 }

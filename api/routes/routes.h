@@ -29,15 +29,19 @@ struct call {
     struct api *api;
     const struct route *route; // NULL when none matched
     request_step *cleanup;     // runs when the request ends, if set
+    struct entry *sent;        // a reference to the value that the reply borrows, or NULL
     struct text name;          // what "{key}" (decoded) or "{name}" stood for
     union {
         struct labels labels;
-        uint64_t waits_until;
-        struct monitor_pass pass;
         struct {
-            struct cache_purge walk;
-            enum cache_status status;
-        } purge;
+            uint64_t waits_until;
+            struct waitlist *waiters; // NULL until the lease has been found busy
+        } lease;
+        struct {
+            struct monitor_pass totals;
+            request_step *next;
+        } pass;
+        struct cache_purge purge;
         struct listing {
             uint64_t cursor;
             size_t count;

@@ -82,6 +82,7 @@ static bool limit_connections(struct config *config, const struct machine *machi
                              " descriptors allowed: lower it, or raise ulimit -n",
                              config->threads, machine->descriptors);
     uint64_t most = machine->descriptors - spare, container = container_memory(machine);
+    most -= most / 128; // libmicrohttpd takes up to two for each 256 connections
     if (config->max_connections > most)
         log_write(LOG_WARN, "the descriptor limit allows only %" PRIu64 " connections", most);
     if (!config->max_connections) {

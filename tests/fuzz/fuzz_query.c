@@ -41,7 +41,7 @@ static void check_position(struct text input)
 void fuzz(struct text input)
 {
     check_position(input);
-    struct fake_request fake = {.request.method = METHOD_PUT, .query = text_split(&input, '\n')};
+    struct fake_request fake = {.request = {METHOD_PUT, .query = text_split(&input, '\n')}};
     fake.request.headers[HEADER_X_TTL] = input;
     struct query query, again;
     if (!accepts(fake, EVERY_PARAMETER, &query))
@@ -49,7 +49,10 @@ void fuzz(struct text input)
     check_ranges(&query);
 
     // Saying the same twice changes nothing.
-    fake.repeats = 1;
+    struct text once = fake.request.query;
+    char *twice = fuzz_keep(malloc(2 * once.length + 1));
+    text_copy(text_copy(text_copy(twice, once), TEXT("&")), once);
+    fake.request.query = (struct text){twice, 2 * once.length + 1};
     CHECK(accepts(fake, EVERY_PARAMETER, &again) && again.given == query.given);
     CHECK(memcmp(query.numbers, again.numbers, sizeof query.numbers) == 0);
     CHECK(text_equals(query_prefix(&query), query_prefix(&again)));

@@ -39,19 +39,7 @@ struct text fuzz_format(const char *format, ...)
     return (struct text){fuzz_keep(string), (size_t)length};
 }
 
-// The rest stands in for api/http, as far as the parsers call it.
-
-void request_each_parameter(struct request *request, parameter_visitor *visit, void *context)
-{
-    const struct fake_request *fake = (struct fake_request *)request;
-    for (struct text rest = fake->query; rest.length;) {
-        struct text value = text_split(&rest, '&');
-        struct text name = text_split(&value, '=');
-        for (int i = 0; i <= fake->repeats; i++)
-            if (!visit(context, name, value.data ? value : TEXT("")))
-                return;
-    }
-}
+// The rest stands in for api/server/reply.c, as far as the parsers call it.
 
 void reply_header(struct request *request, const char *name, const char *value)
 {

@@ -1,7 +1,7 @@
 // A target defines fuzz(), and states with CHECK what must hold for any input.
 #pragma once
 
-#include "api/http/request.h"
+#include "api/server/request.h"
 #include "service/base/check.h"
 
 // `input` fills its block exactly, so that a read past its end is caught.
@@ -17,7 +17,5 @@ struct text fuzz_format(const char *format, ...) PRINTF_LIKE(1);
 // checked that the body is JSON and that the headers are safe to send.
 struct fake_request {
     struct request request;
-    struct text query;
-    int repeats; // how many more times each parameter is sent
     const char *allowed_origin;
 };

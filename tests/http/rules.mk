@@ -12,5 +12,6 @@ test-http: $(BUILD)/lapse $(HTTP_TESTS)
 $(BUILD)/tests/http/test_tls: SUPPORT_LIBS += $(shell pkg-config --libs gnutls)
 
 $(BUILD)/tests/http/test_access: | $(BUILD)/tests/http/print_routes
-$(BUILD)/tests/http/print_routes: %: %.o $(BUILD)/api.a $(BUILD)/core.a
+$(BUILD)/tests/http/test_parking: | $(BUILD)/tests/http/stub
+$(BUILD)/tests/http/print_routes $(BUILD)/tests/http/stub: %: %.o $(BUILD)/api.a $(BUILD)/core.a
 	$(call link,$(PROGRAM_LIBS))

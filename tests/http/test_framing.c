@@ -101,7 +101,7 @@ static void a_chunked_client_that_keeps_sending_reads_its_413(void **state UNUSE
     struct server *server = server_start("--max-value", "100k");
     int socket = slow_upload(server, "/keys/a", SLOW_CHUNKED);
     assert_true(raw_send(socket, text("%zx\r\n%s", 8 * MIB, text_repeat("x", 8 * MIB))));
-    WAIT_UNTIL(stats_number(server, "overload.bytes") == 0);
+    WAIT_UNTIL(stats_number(server, "overload.bytes") <= 256); // the refusal's own text
     assert_true(raw_send(socket, "\r\n0\r\n\r\n"));
     assert_problem(raw_reply(socket), 413, "value_too_large");
     close(socket);

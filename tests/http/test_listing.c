@@ -78,18 +78,13 @@ static void a_walk_misses_nothing_while_the_table_is_resized(void **state UNUSED
     assert_int_equal(stats_number(server, "size"), KEYS);
 }
 
-static void a_bare_plus_in_a_prefix_is_refused_as_ambiguous(void **state UNUSED)
+static void a_plus_is_a_space_in_a_query_but_not_in_a_path(void **state UNUSED)
 {
     struct server *server = server_start();
     keys_store(server, "/keys/a+b", "1");
     keys_store(server, "/keys/a%20b", "1");
-    const struct reply *refusals[] = {GET(server, "/keys?prefix=a+"),
-                                      DELETE(server, "/keys?prefix=a+"),
-                                      GET(server, "/events?prefix=a+")};
-    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
-        assert_contains(assert_problem(refusals[i], 400, "bad_parameter")->body, "%2B");
-        assert_contains(refusals[i]->body, "%20");
-    }
+    assert_json(reply_json(GET(server, "/keys?prefix=a+")), "keys",
+                "[{\"key\":\"a b\",\"size\":1}]");
     assert_json(reply_json(GET(server, "/keys?prefix=a%2B")), "keys",
                 "[{\"key\":\"a+b\",\"size\":1}]");
     assert_json(reply_json(GET(server, "/keys?prefix=a%20")), "keys",
@@ -133,7 +128,7 @@ int main(void)
         TEST(a_page_gives_each_key_with_its_size_and_ttl),
         TEST(pages_keep_to_the_limit_and_cover_every_key),
         TEST(a_walk_misses_nothing_while_the_table_is_resized),
-        TEST(a_bare_plus_in_a_prefix_is_refused_as_ambiguous),
+        TEST(a_plus_is_a_space_in_a_query_but_not_in_a_path),
         TEST(bad_listing_parameters_are_refused),
         TEST(deleting_many_keys_takes_an_explicit_scope),
     };

@@ -175,6 +175,26 @@ static void stalled_small_uploads_evict_nothing(void **state UNUSED)
     slow_close_all(uploads, COUNT_OF(uploads));
 }
 
+static void stalled_small_uploads_count_and_are_shed_to_fit(void **state UNUSED)
+{
+    struct server *server = server_start(SMALL_CACHE);
+    int uploads[900];
+    uploads[0] = slow_upload(server, "/keys/stalled", 10);
+    WAIT_UNTIL(budget_used(server) == 10);
+    const char *small = text_repeat("s", 30000);
+    for (size_t i = 1; i < COUNT_OF(uploads); i++) {
+        uploads[i] = slow_upload(server, "/keys/stalled", 30000);
+        slow_feed(uploads[i], 29000);
+    }
+    keys_store(server, "/keys/healthy", small);
+    WAIT_UNTIL(slow_count_dropped(uploads, COUNT_OF(uploads)) >= 900 - (int)(BUDGET / 30000) - 1);
+    WAIT_UNTIL(budget_used(server) <= BUDGET);
+    assert_in_range(budget_used(server), BUDGET / 2, BUDGET);
+    assert_false(keys_exist(server, "/keys/stalled"));
+    slow_close_all(uploads, COUNT_OF(uploads));
+    WAIT_UNTIL(budget_used(server) == 0);
+}
+
 static void unread_replies_count_and_are_freed(void **state UNUSED)
 {
     struct server *server = server_start(SMALL_CACHE);
@@ -209,6 +229,7 @@ int main(void)
         TEST(chunked_uploads_do_not_starve_each_other),
         TEST(removed_values_give_way_as_fast_as_new_ones_take_their_room),
         TEST(stalled_small_uploads_evict_nothing),
+        TEST(stalled_small_uploads_count_and_are_shed_to_fit),
         TEST(unread_replies_count_and_are_freed),
         TEST(leases_cannot_fill_the_budget),
     };

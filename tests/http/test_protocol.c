@@ -101,6 +101,23 @@ static void http_1_0_works_with_and_without_keep_alive(void **state UNUSED)
     assert_body(GET(server, "/keys/a"), "from ab");
 }
 
+static void a_stream_is_chunked_unless_the_client_speaks_http_1_0(void **state UNUSED)
+{
+    struct server *server = server_start();
+    int sockets[] = {raw_open(server, raw_request("GET /events")),
+                     raw_open(server, "GET /events HTTP/1.0\r\n\r\n")};
+    assert_header(raw_head(sockets[0]), "Transfer-Encoding", "chunked");
+    assert_header(assert_status(raw_head(sockets[1]), 200), "Transfer-Encoding", NULL);
+    server_stop(server);
+    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
+        char *body = scratch_alloc(KIB);
+        assert_in_range(recv(sockets[i], body, KIB, MSG_WAITALL), 1, KIB - 1);
+        assert_string_equal(strstr(body, "data: {}"),
+                            i ? "data: {}\n\n" : "data: {}\n\n\r\n0\r\n\r\n");
+        close(sockets[i]);
+    }
+}
+
 static void an_absolute_target_names_the_same_key(void **state UNUSED)
 {
     struct server *server = server_start();
@@ -160,10 +177,14 @@ static void an_upload_that_is_cut_off_stores_nothing_and_is_freed(void **state U
     struct server *server = server_start("--threads", "1");
     double since = now_ms();
     keys_store(server, "/keys/a?ttl=1h", "old");
-    for (size_t i = 0; i < COUNT_OF(halves); i++) {
+    for (size_t i = 0; i < 2 * COUNT_OF(halves); i++) {
+        int socket = i % 2 ? raw_connect(server) : -1;
+        if (i % 2)
+            assert_reusable(socket);
         // The end of the stream arrives with the last data, which is when it is easily missed.
         server_pause(server);
-        int socket = raw_open(server, halves[i]);
+        socket = i % 2 ? socket : raw_connect(server);
+        raw_send(socket, halves[i / 2]);
         shutdown(socket, SHUT_WR);
         server_resume(server);
         assert_true(raw_readable(socket, PATIENCE_MS));
@@ -274,6 +295,7 @@ int main(void)
         TEST(not_modified_does_not_misstate_the_length),
         TEST(pipelined_requests_are_answered_in_order),
         TEST(http_1_0_works_with_and_without_keep_alive),
+        TEST(a_stream_is_chunked_unless_the_client_speaks_http_1_0),
         TEST(an_absolute_target_names_the_same_key),
         TEST(continue_is_sent_only_for_a_body_that_will_be_taken),
         TEST(a_client_that_sends_before_it_reads_still_sees_the_refusal),

@@ -1,10 +1,10 @@
-// Opening and closing the listening sockets.
+#include "api/server/listener.h"
+
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/http/worker.h"
 #include "service/base/log.h"
 
 // Without this a stalled download holds 4 MiB of kernel memory, which a container pays for.
@@ -56,19 +56,19 @@ static int open_socket(struct address *address, uint64_t receive_buffer)
     return -1;
 }
 
-bool listeners_open(struct server *server)
+bool listeners_open(struct listeners *listeners, const struct config *config)
 {
-    const struct addresses *wanted = &server->config->listen;
+    const struct addresses *wanted = &config->listen;
     for (size_t i = 0; i < wanted->count; i++) {
-        struct listener *listener = &server->listeners[server->listener_count];
-        *listener = (struct listener){.server = server, .address = wanted->items[i]};
+        struct listener *listener = &listeners->items[listeners->count];
+        *listener = (struct listener){.address = wanted->items[i]};
         struct address *address = &listener->address;
         bool had_any_port = address->is_alternative && *address_port(address) == 0;
         if (address->is_alternative)
             *address_port(address) = *address_port(&listener[-1].address);
-        listener->watch.fd = open_socket(address, server->config->receive_buffer);
-        if (listener->watch.fd >= 0) {
-            server->listener_count++;
+        listener->fd = open_socket(address, config->receive_buffer);
+        if (listener->fd >= 0) {
+            listeners->count++;
             continue;
         }
         if (had_any_port ||
@@ -84,12 +84,11 @@ bool listeners_open(struct server *server)
     return true;
 }
 
-// Reads only what never changes, as the first worker is running by now.
-void listeners_log(const struct server *server)
+void listeners_log(const struct listeners *listeners, bool has_tls)
 {
-    for (size_t i = 0; i < server->listener_count; i++) {
-        const struct address *address = &server->listeners[i].address;
-        const char *scheme = server->config->tls_cert.length ? "https://" : "http://";
+    for (size_t i = 0; i < listeners->count; i++) {
+        const struct address *address = &listeners->items[i].address;
+        const char *scheme = has_tls ? "https://" : "http://";
         char text[ADDRESS_TEXT_MAX];
         address_format(address, text);
         log_write(LOG_INFO, "listening on %s%s", address->any.sa_family == AF_UNIX ? "" : scheme,
@@ -97,15 +96,15 @@ void listeners_log(const struct server *server)
     }
 }
 
-void listeners_close(struct server *server)
+void listeners_close(struct listeners *listeners)
 {
-    for (size_t i = 0; i < server->listener_count; i++) {
-        struct listener *listener = &server->listeners[i];
-        if (listener->watch.fd < 0)
+    for (size_t i = 0; i < listeners->count; i++) {
+        struct listener *listener = &listeners->items[i];
+        if (listener->fd < 0)
             continue;
         if (listener->address.any.sa_family == AF_UNIX)
             unlink(listener->address.local.sun_path);
-        close(listener->watch.fd);
-        listener->watch.fd = -1;
+        close(listener->fd);
+        listener->fd = -1;
     }
 }

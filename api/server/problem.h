@@ -24,6 +24,7 @@
     X(LEASE_LOST, 412, "lease_lost")                                                               \
     X(VALUE_TOO_LARGE, 413, "value_too_large")                                                     \
     X(BATCH_TOO_LARGE, 413, "batch_too_large")                                                     \
+    X(HEAD_TOO_LARGE, 431, "head_too_large")                                                       \
     X(LOADING, 503, "loading")                                                                     \
     X(STOPPING, 503, "stopping")                                                                   \
     X(OVERLOADED, 503, "overloaded")                                                               \

@@ -1,10 +1,10 @@
-// The client behind --health-check, so that an image needs no curl.
+#include "api/http1/probe.h"
+
 #include <errno.h>
 #include <gnutls/gnutls.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "api/http/server.h"
 #include "service/base/log.h"
 
 #define TIMEOUT_SECONDS 2
@@ -39,7 +39,7 @@ static ssize_t ask(int fd, char *answer, size_t room)
 }
 
 // Connecting to "every interface" reaches this machine.
-bool server_probe(const struct config *config)
+bool probe_health(const struct config *config)
 {
     const struct address *address = &config->listen.items[0];
     const struct text healthy = TEXT("HTTP/1.1 200");

@@ -1,4 +1,4 @@
-#include "api/http/tls.h"
+#include "api/server/tls.h"
 
 #include <gnutls/gnutls.h>
 
