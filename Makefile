@@ -13,14 +13,15 @@ SANITIZE ?=
 PREFIX ?= /usr/local
 
 CFLAGS ?= -O2 -g
-LIBRARIES := libmicrohttpd libcjson gnutls nettle
+LIBRARIES := libmicrohttpd libnghttp2 libcjson gnutls nettle
 
 # PACKAGES_<goal> lists the Debian packages that `make <goal>` needs beside BUILD_PACKAGES. A goal
 # that has such a list installs what is missing; any other only names it. After a colon comes a
 # header or command that will do instead. `make PACKAGES=` skips the check.
 BUILD_PACKAGES := gcc:$(firstword $(CC)) libc6-dev:stdio.h pkg-config \
 	libmicrohttpd-dev:microhttpd.h libcjson-dev:cjson/cJSON.h libgnutls28-dev:gnutls/gnutls.h \
-	nettle-dev:nettle/base64.h libxxhash-dev:xxhash.h libunistring-dev:unistr.h
+	libnghttp2-dev:nghttp2/nghttp2.h nettle-dev:nettle/base64.h libxxhash-dev:xxhash.h \
+	libunistring-dev:unistr.h
 PACKAGES_run := $(BUILD_PACKAGES)
 PACKAGES_test := libcmocka-dev:cmocka_pbc.h libcurl4-openssl-dev:curl/curl.h curl jq \
 	apache2-utils:ab

@@ -1,15 +1,16 @@
 // Starts the parts in order, waits for a signal, and stops them in reverse.
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "api/http1/http1.h"
 #include "api/http1/probe.h"
+#include "api/http2/http2.h"
 #include "api/routes/api.h"
 #include "api/server/tls.h"
 #include "service/base/clock.h"
 #include "service/base/log.h"
 #include "service/base/memory.h"
+#include "service/base/signals.h"
 
 #define EXIT_BAD_OPTION 2
 
@@ -61,13 +62,6 @@ static bool create_core(struct api *api)
                                  memory_beside_cache, api);
 }
 
-static bool is_told_to_stop(void)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT);
-}
-
 static void open_for_clients(struct api *api)
 {
     monitor_start(api->resident.monitor);
@@ -87,19 +81,20 @@ static bool load(struct api *api)
     return status != LOAD_FAILED;
 }
 
-static bool start(struct api *api)
+static bool start(struct api *api, struct tls *tls)
 {
     const struct config *config = api->config;
     if (!create_core(api)) {
         log_write(LOG_ERROR, "cannot set up the cache: %s", strerror(errno));
         return false;
     }
-    struct journal_options options = {config->data_dir, limits_of(config), is_told_to_stop};
+    struct journal_options options = {config->data_dir, limits_of(config), signals_stop_is_pending};
     api->journal = config->data_dir ? journal_open(api->cache, &options) : NULL;
     if (config->data_dir && !api->journal)
         return false;
     struct server_handler handler = api_handler(api);
-    api->server = server_create(config, &handler, &http1_transport);
+    api->server = server_create(config, &handler,
+                                (struct server_protocols){&http1_transport, &http2_transport, tls});
     if (!api->server)
         return false;
     if (api->journal)
@@ -130,24 +125,32 @@ static void stop(struct api *api)
     free(api->traffic);
 }
 
-static bool serve(const struct config *config)
+static void reload(void *reloader)
 {
-    // Blocked before any thread exists, so that all inherit it. PID 1 gets blocked signals too.
-    sigset_t stop_signals;
-    sigemptyset(&stop_signals);
-    sigaddset(&stop_signals, SIGTERM);
-    sigaddset(&stop_signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    reloader_hurry(reloader);
+}
+
+static bool serve(const struct config *config, struct tls *tls)
+{
+    signals_hold_stop();
     memory_configure(config->max_memory);
+    struct reload_group files[] = {tls_reload_group(tls, config)};
+    struct reloader *reloader = log_start() ? reloader_start(files, COUNT_OF(files)) : NULL;
+    if (!reloader) {
+        log_write(LOG_ERROR, "cannot start a thread: %s", strerror(errno));
+        log_finish();
+        return false;
+    }
 
     static struct api api;
     api.config = config;
     api.started_ms = clock_now_ms();
-    bool started = start(&api);
-    int signal_number;
-    if (started && sigwait(&stop_signals, &signal_number) == 0)
-        log_write(LOG_INFO, "stopping on %s", signal_number == SIGINT ? "SIGINT" : "SIGTERM");
+    bool started = start(&api, tls);
+    if (started)
+        signals_await_stop(reload, reloader);
+    reloader_stop(reloader);
     stop(&api);
+    log_finish();
     return started;
 }
 
@@ -170,14 +173,18 @@ static int run(struct config *config)
     if (config->health_check)
         return probe_health(config) ? EXIT_SUCCESS : EXIT_FAILURE;
     struct machine machine = machine_inspect();
-    if (!config_complete(config, &machine) || !tls_check(config))
+    struct tls *tls = NULL;
+    if (!config_complete(config, &machine) ||
+        (config->tls_cert.path && !(tls = tls_create(config))))
         return refuse_options(config);
-    return serve(config) ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool has_served = serve(config, tls);
+    tls_destroy(tls);
+    return has_served ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
 {
-    signal(SIGPIPE, SIG_IGN);
+    signals_disarm();
     static struct config config;
     int status = config_parse(&config, argc, argv) ? run(&config) : refuse_options(&config);
     config_free(&config);

@@ -5,11 +5,12 @@
 // suspended after all.
 #include "api/http1/client.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <gnutls/gnutls.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/http1/bulk.h"
 #include "api/http1/quirks.h"
 
 static void set_rest(struct client *client, unsigned rest)
@@ -48,6 +49,7 @@ void client_drop(struct connection *connection)
     struct client *client = connection->carrier;
     if (client->exchange)
         exchange_desert(client->exchange);
+    shutdown(connection->watch.fd, SHUT_RDWR);
     client_wake(client);
 }
 
@@ -65,19 +67,34 @@ static void notice_hang_up(struct watch *watch, uint32_t events)
     daemon_wake(client->daemon);
 }
 
-// The daemon has closed its descriptor, or is about to. A copy keeps the socket open.
+static bool watch_for_hang_up(struct connection *connection)
+{
+    return connection_watch(connection, notice_hang_up, EPOLLRDHUP | EPOLLONESHOT);
+}
+
+bool client_keep_socket(struct client *client)
+{
+    client->copy = fcntl(client->connection->watch.fd, F_DUPFD_CLOEXEC, 0);
+    return client->copy >= 0;
+}
+
+// The daemon has closed its descriptor, or is about to. An exchange that is still open is an upload
+// on its way to bulk.c.
 static void let_go(struct client *client)
 {
     struct connection *connection = client->connection;
-    bool lingers = client->must_linger && !connection->is_dropped;
-    int copy = lingers ? fcntl(connection->watch.fd, F_DUPFD_CLOEXEC, 0) : -1;
-    list_remove(&client->link);
-    client->daemon->clients--;
-    free(client);
-    if (copy >= 0)
-        connection_linger(connection, copy);
+    struct daemon *daemon = client->daemon;
+    if (client->exchange && connection->is_dropped)
+        exchange_close(client->exchange);
+    if (client->exchange && !connection->is_dropped)
+        bulk_adopt(client->exchange, client->copy, daemon->home);
+    else if (client->copy >= 0 || (client->must_linger && client_keep_socket(client)))
+        connection_linger(connection, client->copy);
     else
         connection_free(connection);
+    list_remove(&client->link);
+    daemon->clients--;
+    free(client);
 }
 
 // Those that are still unannounced could not be set up, and their sockets have been closed.
@@ -94,16 +111,14 @@ void clients_follow_run(struct daemon *daemon)
 void client_adopt(struct daemons *daemons, struct connection *connection)
 {
     struct client *client = malloc(sizeof *client);
-    connection->watch.ready = notice_hang_up;
-    if (!client ||
-        !loop_watch(connection->home->loop, &connection->watch, EPOLLRDHUP | EPOLLONESHOT)) {
+    if (!client || !watch_for_hang_up(connection)) {
         free(client);
         close(connection->watch.fd);
         connection_free(connection);
         return;
     }
     struct daemon *daemon = daemons_choose(daemons);
-    *client = (struct client){.connection = connection, .daemon = daemon};
+    *client = (struct client){.connection = connection, .daemon = daemon, .copy = -1};
     connection->carrier = client;
     list_init(&client->link);
     list_move_to_end(&daemon->unannounced, &client->link);
@@ -119,34 +134,50 @@ void client_adopt(struct daemons *daemons, struct connection *connection)
         let_go(CONTAINER_OF(daemon->unannounced.previous, struct client, link));
 }
 
-static ssize_t note_progress(struct client *client, ssize_t length)
+static void continue_handshake(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
+    watch_for_hang_up(connection);
+    client_wake(connection->carrier);
+}
+
+// The daemon moves one TLS record in each run, mostly with no callback to show for it. And during a
+// handshake it never notes that the socket has nothing for it, so it would try again for ever.
+static ssize_t observe(struct client *client, ssize_t length, uint32_t wanted)
 {
     client->daemon->has_progressed |= length > 0;
+    if (length < 0 && errno == EAGAIN && !client->has_spoken && client->rest == CLIENT_AWAKE) {
+        client_suspend(client);
+        connection_watch(client->connection, continue_handshake, wanted | EPOLLONESHOT);
+        errno = EAGAIN;
+    }
     return length;
 }
 
 static ssize_t pull(gnutls_transport_ptr_t pointer, void *bytes, size_t room)
 {
     struct client *client = pointer;
-    return note_progress(client, recv(client->connection->watch.fd, bytes, room, 0));
+    return observe(client, recv(client->connection->watch.fd, bytes, room, 0), EPOLLIN);
 }
 
 static ssize_t push(gnutls_transport_ptr_t pointer, const giovec_t *parts, int count)
 {
     struct client *client = pointer;
-    return note_progress(client, writev(client->connection->watch.fd, parts, count));
+    return observe(client, writev(client->connection->watch.fd, parts, count), EPOLLOUT);
 }
 
-// The daemon moves one record in each run, mostly with no callback to show for it.
-static void observe_tls(struct client *client)
+static void set_up_tls(struct client *client)
 {
-    const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(client->handle, MHD_CONNECTION_INFO_GNUTLS_SESSION);
-    if (!info)
+    if (!client->connection->home->tls)
         return;
-    gnutls_transport_set_ptr(info->tls_session, client);
-    gnutls_transport_set_pull_function(info->tls_session, pull);
-    gnutls_transport_set_vec_push_function(info->tls_session, push);
+    gnutls_session_t tls = client->tls =
+        MHD_get_connection_info(client->handle, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+    gnutls_transport_set_ptr(tls, client);
+    gnutls_transport_set_pull_function(tls, pull);
+    gnutls_transport_set_vec_push_function(tls, push);
+    if (!connection_secure(client->connection, tls))
+        connection_drop(client->connection);
 }
 
 static struct client *claim(struct daemon *daemon, struct MHD_Connection *handle)
@@ -159,7 +190,7 @@ static struct client *claim(struct daemon *daemon, struct MHD_Connection *handle
             if (client->connection->peer_has_closed)
                 list_move_to_end(&daemon->hung_up, link);
             client->handle = handle;
-            observe_tls(client);
+            set_up_tls(client);
             return client;
         }
     }

@@ -14,6 +14,9 @@ struct client {
         CLIENT_SUSPENDED,
     } rest;
     uint64_t dozes_until;
+    gnutls_session_t tls; // the daemon's, or NULL
+    int copy;             // of the socket, to outlive the daemon's descriptor; or -1
+    bool has_spoken;      // it has sent a request's first line, so any handshake is over
     bool must_linger;
 
     // The request in progress.
@@ -23,9 +26,12 @@ struct client {
         STAGE_HEAD,
         STAGE_BODY,
         STAGE_WHOLE,
-        STAGE_QUEUED, // the daemon has its reply
+        STAGE_QUEUED,  // the daemon has its reply
+        STAGE_LEAVING, // for bulk.c
     } stage;
+    size_t target_length;
     bool is_http_1_0;
+    uint64_t queued_in_run;
     struct MHD_Response *response;
 };
 
@@ -36,6 +42,8 @@ static inline struct client *client_of(const struct exchange *exchange)
 
 void client_adopt(struct daemons *daemons, struct connection *connection);
 void client_drop(struct connection *connection);
+// Sets `copy`. False without a descriptor.
+bool client_keep_socket(struct client *client);
 // These two are the daemon's callbacks.
 void client_announce(void *daemon, struct MHD_Connection *handle, void **socket_context,
                      enum MHD_ConnectionNotificationCode code);

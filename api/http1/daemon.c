@@ -3,8 +3,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "api/http1/quirks.h"
+
 #define CLIENTS_PER_DAEMON 256
-#define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+#define FIELDS_BYTES (2 * KIB)
 
 void daemon_wake(struct daemon *daemon)
 {
@@ -31,19 +33,25 @@ static size_t leave_encoded(void *context, struct MHD_Connection *handle, char *
     return strlen(text);
 }
 
+// It will not start without a source of certificates, but each session is given its own: see tls.h.
+static int offer_no_certificate(void)
+{
+    return -1;
+}
+
+// Turbo reads a new connection at once, since its first bytes have come, and leaves the socket as
+// it is when it closes its descriptor, so that a copy can go on. But it would end TLS with no
+// goodbye.
 static struct MHD_Daemon *start_library(struct daemon *daemon)
 {
-    const struct config *config = daemon->home->exchanges->config;
+    bool has_tls = daemon->home->exchanges->config->tls_cert.path;
     const struct daemon_callbacks *callbacks = daemon->home->callbacks;
     struct MHD_OptionItem tls[] = {
-        {config->tls_cert.length ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
-         config->tls_cert.data},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, config->tls_key.data},
-        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS},
+        {has_tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, 0, offer_no_certificate},
         {MHD_OPTION_END, 0, NULL},
     };
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-                     (config->tls_cert.length ? MHD_USE_TLS : 0);
+                     (has_tls ? MHD_USE_TLS : MHD_USE_TURBO);
     // clang-format off
     return MHD_start_daemon(flags, 0, NULL, NULL, callbacks->request, daemon,
         MHD_OPTION_URI_LOG_CALLBACK, callbacks->line, daemon,
@@ -98,13 +106,14 @@ bool daemons_open(struct daemons *daemons, struct exchanges *exchanges,
     *daemons = (struct daemons){.exchanges = exchanges, .callbacks = callbacks};
     list_init(&daemons->all);
     list_init(&daemons->due);
-    return start(daemons) != NULL;
+    return buffer_room(&daemons->fields, FIELDS_BYTES) && start(daemons);
 }
 
 void daemons_close(struct daemons *daemons)
 {
     LIST_EACH (link, &daemons->all)
         stop(CONTAINER_OF(link, struct daemon, in_all));
+    buffer_free(&daemons->fields);
 }
 
 struct daemon *daemons_choose(struct daemons *daemons)
@@ -123,6 +132,7 @@ static void run(struct daemon *daemon)
     home->burst_before = home->burst ?: home->burst_before;
     home->burst = 0;
     daemon->has_progressed = daemon->has_late_reply = false;
+    daemon->runs++;
     MHD_run(daemon->handle);
     home->callbacks->ran(daemon);
 }

@@ -9,10 +9,6 @@
 
 #include "api/server/exchange.h"
 
-// libmicrohttpd clears one and a half times this on each request, so a larger one slows small
-// requests. It holds a request's head, a record for each header, and the head of the reply.
-#define CONNECTION_POOL_BYTES (16 * KIB)
-
 // A connection whose request is parked may stay unsuspended for this long: see client.c.
 #define DOZE_MAX_MS 4
 
@@ -31,6 +27,7 @@ struct daemons {
     struct exchanges *exchanges;
     const struct daemon_callbacks *callbacks;
     struct link all, due;
+    struct buffer fields; // room for the headers of one reply
     // Requests that have arrived in full: in the last run that had any, and in this one.
     unsigned burst_before, burst;
 };
@@ -41,6 +38,7 @@ struct daemon {
     struct watch watch;
     struct link in_all, in_due;
     size_t clients;
+    uint64_t runs;
     struct link unannounced; // clients that it has been given, and has not yet told us of
     struct link hung_up;     // clients that have closed their side since its last run
     size_t dozing;           // clients that it calls in every run although they are parked
@@ -49,7 +47,7 @@ struct daemon {
     bool has_late_reply; // one was queued in this run that only the next will send
 };
 
-// Starts the first. False, with errno set, if it cannot.
+// Starts the first. False, with errno set, if it cannot. Either way they must be closed.
 bool daemons_open(struct daemons *daemons, struct exchanges *exchanges,
                   const struct daemon_callbacks *callbacks);
 void daemons_close(struct daemons *daemons);

@@ -12,6 +12,17 @@
 static const char question[] =
     "GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
 
+// GnuTLS says "again" both after a session ticket and when the socket's time has run out.
+static ssize_t receive_over_tls(gnutls_session_t session, char *answer, size_t room)
+{
+    ssize_t length;
+    do {
+        errno = EPROTO;
+        length = gnutls_record_recv(session, answer, room);
+    } while (length == GNUTLS_E_AGAIN && errno != EAGAIN);
+    return length;
+}
+
 // The certificate is not verified: nothing secret is sent, and it need not name this address.
 static ssize_t ask_over_tls(int fd, char *answer, size_t room)
 {
@@ -26,7 +37,7 @@ static ssize_t ask_over_tls(int fd, char *answer, size_t room)
         gnutls_transport_set_int(session, fd);
         if (gnutls_handshake(session) >= 0 &&
             gnutls_record_send(session, question, strlen(question)) > 0)
-            length = gnutls_record_recv(session, answer, room);
+            length = receive_over_tls(session, answer, room);
         gnutls_deinit(session);
     }
     gnutls_certificate_free_credentials(credentials);
@@ -51,7 +62,7 @@ bool probe_health(const struct config *config)
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
         connect(fd, &address->any, address->length) == 0) {
         errno = EPROTO;
-        length = (config->tls_cert.length ? ask_over_tls : ask)(fd, answer, sizeof answer);
+        length = (config->tls_cert.path ? ask_over_tls : ask)(fd, answer, sizeof answer);
     }
     bool is_healthy =
         length > 0 && text_starts_with((struct text){answer, (size_t)length}, healthy);

@@ -1,5 +1,8 @@
 #include "api/http1/response.h"
 
+#include <errno.h>
+
+#include "api/http1/fields.h"
 #include "api/http1/quirks.h"
 #include "api/server/flow.h"
 
@@ -47,24 +50,59 @@ static struct MHD_Response *create_bare(struct client *client)
     return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, block, read_stream, client, NULL);
 }
 
-static bool add_headers(struct MHD_Response *response, const struct exchange *exchange)
+static struct buffer *clear_fields(const struct client *client)
 {
-    for (unsigned i = 0; i < exchange->reply.header_count; i++) {
-        const struct reply_header *header = &exchange->reply_headers[i];
-        if (!MHD_add_response_header(response, header->name, header->value))
-            return false;
-    }
-    return !request_is_stopping(&exchange->request) ||
-           MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    struct buffer *fields = &client->daemon->home->fields;
+    fields->length = 0;
+    fields->failure = BUFFER_OK;
+    return fields;
 }
 
-// A reply that lacks a header could be unsafe, so without memory there is none at all.
+// The last resort, which takes no memory: one try, and then the connection closes. The request may
+// have changed something, and a reply to a write is short enough for that.
+static void send_unaided(struct client *client, const struct buffer *fields)
+{
+    const struct exchange *exchange = client->exchange;
+    if (fields->failure || exchange->reply.more)
+        return;
+    char preamble[FIELDS_PREAMBLE_MAX];
+    struct text parts[] = {fields_preamble(preamble, exchange, true), buffer_text(fields),
+                           TEXT("\r\n"), exchange_reply_bytes(exchange)};
+    client->must_linger = true;
+    for (struct text *part = parts; part < parts + COUNT_OF(parts); part++) {
+        for (ssize_t sent; part->length; *part = text_skip(*part, (size_t)sent)) {
+            sent = client->tls ? gnutls_record_send(client->tls, part->data, part->length)
+                               : send(client->connection->watch.fd, part->data, part->length, 0);
+            if (sent <= 0)
+                return;
+        }
+    }
+}
+
 void response_create(struct exchange *exchange)
 {
     struct client *client = client_of(exchange);
-    client->response = create_bare(client);
-    if (client->response && !add_headers(client->response, exchange)) {
-        MHD_destroy_response(client->response);
-        client->response = NULL;
+    struct buffer *fields = clear_fields(client);
+    errno = 0;
+    fields_append(fields, exchange);
+    struct MHD_Response *response = fields->failure ? NULL : create_bare(client);
+    if (response && quirks_add_headers(response, fields, exchange->reply.header_count) &&
+        (!request_is_stopping(&exchange->request) ||
+         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close"))) {
+        client->response = response;
+        return;
     }
+    bool is_unsafe = errno != ENOMEM; // a value holds a line end
+    if (response)
+        MHD_destroy_response(response);
+    fields_append(clear_fields(client), exchange);
+    if (client->stage == STAGE_WHOLE && !is_unsafe)
+        send_unaided(client, fields);
+}
+
+void response_rescue(struct client *client)
+{
+    struct buffer *fields = clear_fields(client);
+    quirks_recall_headers(client->response, fields);
+    send_unaided(client, fields);
 }

@@ -5,9 +5,11 @@
 // Even a tiny cache takes a few uploads at a time.
 #define LIMIT_MIN (4 * MIB)
 #define WANTED_FOR_MS 1000
-// Leases last long, so they may fill only an eighth. A request that finds others using no more than
-// that may go over the limit, so that the largest value and the largest batch always have room.
+// Leases and overhead last long, so they may fill only an eighth and a quarter. A request that
+// finds other requests using no more than an eighth may go over the limit, so that the largest
+// value and the largest batch always have room.
 #define SMALL_PART 8
+#define OVERHEAD_PART 4
 // A worker that has no time to sleep lets this much go unpublished.
 #define UNPUBLISHED_MAX (256 * KIB)
 
@@ -25,7 +27,8 @@ static struct server_burden burden_of(const struct budget *budget)
 size_t budget_used(const struct budget *budget)
 {
     struct server_burden burden = burden_of(budget);
-    return budget->large_bytes + budget->small_bytes + burden.removed_bytes + burden.lease_bytes;
+    return budget->large_bytes + budget->small_bytes + budget->overhead_bytes +
+           burden.removed_bytes + burden.lease_bytes;
 }
 
 bool budget_may_lease(const struct budget *budget)
@@ -79,11 +82,11 @@ bool budget_try(struct budget_account *account, struct share *share, size_t byte
         return true;
     }
     struct server_burden burden = burden_of(budget);
-    size_t large = budget->large_bytes;
+    size_t large = budget->large_bytes, lasting = burden.lease_bytes + budget->overhead_bytes;
     do {
         size_t others = large - own + budget->small_bytes + burden.removed_bytes;
-        if (others + burden.lease_bytes + bytes > budget->limit &&
-            others > budget->limit / SMALL_PART && !may_overdraw(budget, share, others)) {
+        if (others + lasting + bytes > budget->limit && others > budget->limit / SMALL_PART &&
+            !may_overdraw(budget, share, others)) {
             budget->wanted_until = now + WANTED_FOR_MS;
             return false;
         }
@@ -99,6 +102,18 @@ void budget_publish(struct budget_account *account, bool will_sleep)
         return;
     account->budget->small_bytes += bytes - published;
     account->published_bytes = bytes;
+}
+
+void budget_set_overhead(struct budget *budget, size_t *charged, size_t bytes)
+{
+    if (bytes != *charged)
+        budget->overhead_bytes += bytes - *charged;
+    *charged = bytes;
+}
+
+bool budget_has_room_for_overhead(const struct budget *budget)
+{
+    return budget->overhead_bytes < budget->limit / OVERHEAD_PART;
 }
 
 bool budget_is_short(const struct budget *budget, uint64_t now)

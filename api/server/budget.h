@@ -1,5 +1,6 @@
 // The overload budget: memory that clients make the process hold beside the cache's own. It covers
-// uploads, batch work, replies being sent, removed values that still have readers, and leases.
+// uploads, batch work, replies being sent, removed values that still have readers, leases, and
+// connections that have many requests open.
 //
 // A large share must find room. A small one is always granted, so that small requests always go on,
 // and is counted all the same. Each worker adds up its own small shares and publishes the sum
@@ -24,6 +25,7 @@ struct budget {
 
     alignas(CACHE_LINE) _Atomic size_t large_bytes;
     _Atomic size_t small_bytes;
+    _Atomic size_t overhead_bytes;
     _Atomic uint64_t wanted_until; // a request has lately found it full
     _Atomic(struct share *) overdrawn_by;
     _Atomic uint64_t refused, dropped;
@@ -45,6 +47,11 @@ void budget_set(struct budget_account *account, struct share *share, size_t byte
 bool budget_try(struct budget_account *account, struct share *share, size_t bytes, uint64_t now);
 // Call at the end of each turn.
 void budget_publish(struct budget_account *account, bool will_sleep);
+
+// Overhead is what a connection holds, beyond the usual, for having many requests open at once.
+// `charged` is that connection's count.
+void budget_set_overhead(struct budget *budget, size_t *charged, size_t bytes);
+bool budget_has_room_for_overhead(const struct budget *budget);
 
 // Whether slow transfers that hold a part of it must go.
 bool budget_is_short(const struct budget *budget, uint64_t now);

@@ -11,10 +11,10 @@
 #define LINGER_MAX_MS 10000
 
 void connections_init(struct connections *connections, struct loop *loop,
-                      const struct server_handler *handler)
+                      const struct server_handler *handler, struct tls *tls)
 {
-    *connections =
-        (struct connections){.loop = loop, .handler = handler, .idle_since = CLOCK_NEVER};
+    *connections = (struct connections){
+        .loop = loop, .handler = handler, .tls = tls, .idle_since = CLOCK_NEVER};
     list_init(&connections->idle);
     list_init(&connections->busy);
     list_init(&connections->lingering);
@@ -45,6 +45,29 @@ struct connection *connection_create(struct connections *connections, int fd,
     return connection;
 }
 
+bool connection_watch(struct connection *connection, void (*ready)(struct watch *, uint32_t),
+                      uint32_t events)
+{
+    connection->watch.ready = ready;
+    if (connection->is_watched)
+        return loop_rewatch(connection->home->loop, &connection->watch, events);
+    return connection->is_watched = loop_watch(connection->home->loop, &connection->watch, events);
+}
+
+void connection_move(struct connection *connection, int fd)
+{
+    if (connection->is_watched)
+        loop_unwatch(connection->home->loop, &connection->watch);
+    connection->is_watched = false;
+    connection->watch.fd = fd;
+}
+
+bool connection_secure(struct connection *connection, gnutls_session_t session)
+{
+    connection->identity = tls_prepare(connection->home->tls, session);
+    return connection->identity != NULL;
+}
+
 void connection_begin_request(struct connection *connection)
 {
     if (connection->requests++ == 0)
@@ -63,6 +86,7 @@ void connection_free(struct connection *connection)
     loop_forget(home->loop, &connection->watch);
     list_remove(&connection->link);
     home->count -= !connection->is_dropped;
+    tls_release(connection->identity);
     free(connection);
     if (home->handler->closed)
         home->handler->closed(home->handler->context);
@@ -77,7 +101,6 @@ void connection_drop(struct connection *connection)
         enter(connection, &connection->home->dropped);
         connection->is_dropped = true;
         connection->home->count--;
-        shutdown(connection->watch.fd, SHUT_RDWR);
         connection->transport->drop(connection);
     }
 }
@@ -104,13 +127,11 @@ static void discard_input(struct watch *watch, uint32_t events)
 
 void connection_linger(struct connection *connection, int fd)
 {
-    struct loop *loop = connection->home->loop;
-    loop_unwatch(loop, &connection->watch);
+    connection_move(connection, fd);
     connection->transport = NULL;
-    connection->watch = (struct watch){discard_input, fd};
-    connection->linger_ends = loop->now + LINGER_MAX_MS;
+    connection->linger_ends = connection->home->loop->now + LINGER_MAX_MS;
     enter(connection, &connection->home->lingering);
     shutdown(fd, SHUT_WR);
-    if (connection->is_dropped || !loop_watch(loop, &connection->watch, EPOLLIN))
+    if (connection->is_dropped || !connection_watch(connection, discard_input, EPOLLIN))
         connection_drop(connection);
 }

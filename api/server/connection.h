@@ -4,6 +4,7 @@
 #include <stdalign.h>
 
 #include "api/server/server.h"
+#include "api/server/tls.h"
 #include "api/server/transport.h"
 #include "service/base/loop.h"
 
@@ -11,6 +12,7 @@
 struct connections {
     struct loop *loop;
     const struct server_handler *handler;
+    struct tls *tls;       // or NULL
     struct link idle;      // with no request, or only the start of one
     struct link busy;      // with a request whose head has come
     struct link lingering; // finished, while the client may still be sending
@@ -26,11 +28,12 @@ struct connection {
     struct watch watch;
     const struct transport *transport; // NULL while none has the socket
     void *carrier;                     // the transport's own
+    struct tls_identity *identity;
     struct link link;
     uint64_t since; // when it entered its list
     uint64_t linger_ends;
     unsigned requests; // those that make it busy
-    bool is_on_unix_socket, is_dropped;
+    bool is_on_unix_socket, is_watched, is_dropped;
     bool peer_has_closed; // its sending side, at least
 };
 
@@ -40,10 +43,17 @@ static inline struct connection *connections_first(const struct link *list)
 }
 
 void connections_init(struct connections *connections, struct loop *loop,
-                      const struct server_handler *handler);
+                      const struct server_handler *handler, struct tls *tls);
 // It is idle, and not yet watched. Without memory it closes the socket and returns NULL.
 struct connection *connection_create(struct connections *connections, int fd,
                                      bool is_on_unix_socket);
+// Sets or changes what its watch waits for. False if the kernel refuses.
+bool connection_watch(struct connection *connection, void (*ready)(struct watch *, uint32_t),
+                      uint32_t events);
+// Its socket is now `fd`, which may be a copy of the old one, and is not watched.
+void connection_move(struct connection *connection, int fd);
+// Gives a new TLS session the server's settings. False without memory.
+bool connection_secure(struct connection *connection, gnutls_session_t session);
 void connection_begin_request(struct connection *connection);
 void connection_end_request(struct connection *connection);
 

@@ -56,7 +56,8 @@ static void sample(struct exchange *exchange)
 {
     struct exchanges *home = exchange->home;
     const struct transport *transport = exchange->connection->transport;
-    transport->measure(exchange);
+    if (transport->measure)
+        transport->measure(exchange);
     pace_sample(&exchange->pace, home->loop->now);
     exchange_mark_slow(exchange, pace_is_slow(&exchange->pace));
     list_move_to_end(&home->transferring, &exchange->link);

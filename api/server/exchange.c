@@ -8,15 +8,10 @@
 #define SPARES_KEPT_AT_REST 2
 #define SPARES_LAST_MS 1000
 
-static size_t size_of_each(const struct exchanges *exchanges)
-{
-    return sizeof(struct exchange) + exchanges->handler->state_size;
-}
-
 static struct exchange *take_spare(struct exchanges *exchanges)
 {
     struct exchange *spare = exchanges->spares;
-    ASAN_UNPOISON_MEMORY_REGION(spare, size_of_each(exchanges));
+    ASAN_UNPOISON_MEMORY_REGION(spare, exchanges->each_bytes);
     exchanges->spares = spare->next_spare;
     exchanges->spare_count--;
     return spare;
@@ -26,7 +21,7 @@ static void add_spare(struct exchanges *exchanges, struct exchange *spare)
 {
     spare->next_spare = exchanges->spares;
     exchanges->spares = spare;
-    ASAN_POISON_MEMORY_REGION(spare, size_of_each(exchanges));
+    ASAN_POISON_MEMORY_REGION(spare, exchanges->each_bytes);
     if (++exchanges->spare_count > SPARES_KEPT_AT_REST && !exchanges->spares_expire.is_set)
         timer_set(&exchanges->loop->timers, &exchanges->spares_expire,
                   exchanges->loop->now + SPARES_LAST_MS);
@@ -43,8 +38,11 @@ static void expire_spares(struct timer *timer)
     free_spares(CONTAINER_OF(timer, struct exchanges, spares_expire), SPARES_KEPT_AT_REST);
 }
 
-void exchanges_init(struct exchanges *exchanges, struct budget *budget)
+void exchanges_init(struct exchanges *exchanges, struct budget *budget, size_t carrier_bytes)
 {
+    exchanges->carrier_offset =
+        sizeof(struct exchange) + roundup(exchanges->handler->state_size, alignof(max_align_t));
+    exchanges->each_bytes = exchanges->carrier_offset + carrier_bytes;
     exchanges->account.budget = budget;
     exchanges->spares_expire.fire = expire_spares;
     struct link *lists[] = {&exchanges->transferring, &exchanges->complete, &exchanges->waiting,
@@ -62,7 +60,7 @@ void exchanges_free(struct exchanges *exchanges)
 struct exchange *exchange_open(struct exchanges *exchanges, struct connection *connection)
 {
     struct exchange *exchange =
-        exchanges->spare_count ? take_spare(exchanges) : malloc(size_of_each(exchanges));
+        exchanges->spare_count ? take_spare(exchanges) : malloc(exchanges->each_bytes);
     if (!exchange)
         return NULL;
     memset(exchange, 0, offsetof(struct exchange, head.room));
@@ -72,11 +70,26 @@ struct exchange *exchange_open(struct exchanges *exchanges, struct connection *c
     exchange->request.state = exchange->state;
     exchange->home = exchanges;
     exchange->connection = connection;
+    exchange->carrier = (char *)exchange + exchanges->carrier_offset;
+    exchange->reply.header_count = 1;
     list_init(&exchange->link);
     list_init(&exchange->upload.link);
     waiter_init(&exchange->waiter, &exchanges->loop->inbox);
     exchanges->count++;
     return exchange;
+}
+
+size_t exchange_footprint(const struct exchange *exchange)
+{
+    return exchange->home->each_bytes + head_extra_bytes(&exchange->head);
+}
+
+struct text exchange_reply_bytes(const struct exchange *exchange)
+{
+    const struct request *request = &exchange->request;
+    bool is_bodiless =
+        request->method == METHOD_HEAD || request->status == 204 || request->status == 304;
+    return is_bodiless || !exchange->reply.body.length ? TEXT("") : exchange->reply.body;
 }
 
 void exchange_mark_slow(struct exchange *exchange, bool is_slow)
@@ -138,6 +151,7 @@ void exchange_close(struct exchange *exchange)
     if (exchange->phase != PHASE_HEAD)
         connection_end_request(exchange->connection);
     exchange->connection = NULL;
+    exchange->home->orphan_count++;
     exchange->is_deserted = true;
     if (!exchange_must_finish(exchange))
         exchange_end(exchange);
@@ -155,6 +169,7 @@ void exchange_end(struct exchange *exchange)
     head_free(&exchange->head);
     exchange_set_share(exchange, 0);
     home->count--;
+    home->orphan_count--;
     if (home->spare_count < SPARES_MAX)
         add_spare(home, exchange);
     else

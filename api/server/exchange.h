@@ -19,7 +19,11 @@ struct exchanges {
     const _Atomic bool *is_stopping;
     unsigned worker;
     struct budget_account account;
+    size_t each_bytes, carrier_offset; // of an exchange
     size_t count;
+    size_t orphan_count; // those that have been closed, and have not ended
+    char date[32];       // for the Date header
+    uint64_t date_expires;
     uint64_t slice_ends_us; // of the step that is running, or 0
 
     // An exchange whose head has come is in one of these, the oldest entrant first.
@@ -49,13 +53,14 @@ enum parking {
 };
 
 struct reply_header {
-    const char *name, *value;
+    struct text name, value; // each with a NUL after it
 };
 
 struct exchange {
     struct request request;
     struct exchanges *home;
     struct connection *connection; // NULL once the transport has closed it
+    void *carrier;                 // the transport's `carrier_bytes`
     struct link link;
     struct exchange *next_spare;
     enum {
@@ -95,7 +100,7 @@ struct exchange {
 
     // These two are mostly room, which is not cleared.
     struct head head;
-    struct reply_header reply_headers[REPLY_HEADERS_MAX];
+    struct reply_header reply_headers[REPLY_HEADERS_MAX]; // the first is the Date
     alignas(max_align_t) char state[];
 };
 
@@ -115,7 +120,7 @@ static inline struct exchange *exchanges_first(const struct link *list)
 }
 
 // The fields before `account` have been set, and the rest are zero.
-void exchanges_init(struct exchanges *exchanges, struct budget *budget);
+void exchanges_init(struct exchanges *exchanges, struct budget *budget, size_t carrier_bytes);
 void exchanges_free(struct exchanges *exchanges);
 
 // ---- For transports
@@ -126,6 +131,11 @@ struct exchange *exchange_open(struct exchanges *exchanges, struct connection *c
 void exchange_desert(struct exchange *exchange);
 // The transport will not touch it again.
 void exchange_close(struct exchange *exchange);
+
+// What it takes in memory, apart from its share of the budget.
+size_t exchange_footprint(const struct exchange *exchange);
+// What follows the head of its reply, unless that is a stream.
+struct text exchange_reply_bytes(const struct exchange *exchange);
 
 // ---- For the rest of the server
 

@@ -11,6 +11,10 @@
 
 // When thousands are woken at once, other clients are served after each so many.
 #define WOKEN_PER_ROUND 128
+#define DISCARD_MAX (256 * KIB)
+#define ORPHANS_MAX 1024
+// Enough for the reply to any write, or for any problem.
+#define OUTPUT_RESERVED 768
 
 static void wake(struct exchange *exchange)
 {
@@ -89,11 +93,24 @@ static void refuse_bad_head(struct exchange *exchange, bool needs_host)
                       head->bad_framing);
     else if (head->lacks_memory)
         reply_out_of_memory(request);
+    else if (head->has_forbidden_byte)
+        reply_problem(request, PROBLEM_BAD_HEADER,
+                      "A header holds a byte that HTTP forbids there.");
     else if (head->repeated)
         reply_problem(request, PROBLEM_BAD_HEADER,
                       "%s was sent twice with different values. Send it once.", head->repeated);
     else if (needs_host && !request->headers[HEADER_HOST].data)
         reply_problem(request, PROBLEM_BAD_HEADER, "HTTP/1.1 needs a Host header. Send one.");
+}
+
+// A write goes on when its client has left, so on a stalled disk they could pile up without end.
+static void refuse_if_piling_up(struct exchange *exchange)
+{
+    struct request *request = &exchange->request;
+    if (exchange->home->orphan_count >= ORPHANS_MAX && request->method > METHOD_HEAD &&
+        !request->status)
+        reply_problem(request, PROBLEM_OVERLOADED,
+                      "Too many writes are unfinished. Try again shortly.");
 }
 
 void flow_begin(struct exchange *exchange, bool needs_host)
@@ -104,9 +121,17 @@ void flow_begin(struct exchange *exchange, bool needs_host)
     connection_begin_request(exchange->connection);
     head_finish(&exchange->head, &exchange->request);
     refuse_bad_head(exchange, needs_host);
+    refuse_if_piling_up(exchange);
     prepare_step(exchange);
     handler->begin(handler->context, &exchange->request);
     settle(exchange);
+}
+
+bool flow_refusal_can_wait(const struct exchange *exchange)
+{
+    const struct request *request = &exchange->request;
+    bool awaits_go_ahead = request->body_length && request->headers[HEADER_EXPECT].data;
+    return request->body_length <= DISCARD_MAX && !awaits_go_ahead;
 }
 
 bool flow_take(struct exchange *exchange, struct text piece)
@@ -117,6 +142,12 @@ bool flow_take(struct exchange *exchange, struct text piece)
         return false;
     upload_take(exchange, piece);
     return true;
+}
+
+void flow_take_in_place(struct exchange *exchange, size_t length)
+{
+    exchange->request.body.length += length;
+    exchange->pace.received += length;
 }
 
 static void run_step(struct exchange *exchange, request_step *step)
@@ -130,7 +161,10 @@ static void answer(struct request *request)
 {
     struct exchange *exchange = exchange_of(request);
     exchange->phase = PHASE_ANSWER;
-    if (upload_finish(exchange))
+    // Once something has changed, the reply must not fail for lack of memory.
+    if (request->method > METHOD_HEAD && !buffer_room(&request->output, OUTPUT_RESERVED))
+        reply_out_of_memory(request);
+    else if (upload_finish(exchange))
         exchange->upload.next(request);
 }
 

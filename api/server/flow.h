@@ -6,8 +6,13 @@
 
 // The head is whole. The transport has set `body_length`, in case the head does not announce one.
 void flow_begin(struct exchange *exchange, bool needs_host);
+// Whether a reply that precedes the body should wait while that is read and discarded. Clients cope
+// better with that, and in HTTP/1 it keeps the connection.
+bool flow_refusal_can_wait(const struct exchange *exchange);
 // False when the exchange is parked, and the piece must be offered again.
 bool flow_take(struct exchange *exchange, struct text piece);
+// For a large body of a known size, when the transport has put the bytes after those in the buffer.
+void flow_take_in_place(struct exchange *exchange, size_t length);
 // The request is whole, and not parked. It is answered now, or later in this turn together with
 // others, so that their look-ups can wait for memory at the same time.
 void flow_answer(struct exchange *exchange);

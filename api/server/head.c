@@ -174,6 +174,12 @@ void head_finish(struct head *head, struct request *request)
         request->body_length = BODY_UNSIZED;
 }
 
+size_t head_extra_bytes(const struct head *head)
+{
+    return head->overflow.capacity + head->joined_lists[0].capacity +
+           head->joined_lists[1].capacity;
+}
+
 void head_free(struct head *head)
 {
     struct buffer *buffers[] = {&head->overflow, &head->joined_lists[0], &head->joined_lists[1]};

@@ -14,9 +14,10 @@ struct head {
     struct buffer joined_lists[2]; // If-Match and If-None-Match, when sent on several lines
     struct text authority;
 
-    // What is wrong with it. A transport may set the first two.
+    // What is wrong with it. A transport may set the first three.
     const char *bad_framing; // why the request's end is in doubt
     bool is_too_large;
+    bool has_forbidden_byte;
     bool lacks_memory;
     const char *repeated; // the name of a header that came with two values
 
@@ -31,4 +32,6 @@ void head_add_header(struct head *head, struct request *request, struct text nam
                      struct text value);
 // After the last piece. Sets `body_length` if the head announces one.
 void head_finish(struct head *head, struct request *request);
+// What it holds outside its own struct.
+size_t head_extra_bytes(const struct head *head);
 void head_free(struct head *head);

@@ -1,12 +1,16 @@
 // Making replies. A body is never copied: it is borrowed until the request has ended.
+#include <time.h>
+
 #include "api/server/exchange.h"
 #include "service/base/check.h"
+#include "service/base/clock.h"
 
 void reply_header(struct request *request, const char *name, const char *value)
 {
     struct exchange *exchange = exchange_of(request);
     CHECK(exchange->reply.header_count < REPLY_HEADERS_MAX);
-    exchange->reply_headers[exchange->reply.header_count++] = (struct reply_header){name, value};
+    exchange->reply_headers[exchange->reply.header_count++] =
+        (struct reply_header){text_of(name), text_of(value)};
 }
 
 void reply_label(struct request *request, const char *content_type, const char *cache_control)
@@ -17,12 +21,25 @@ void reply_label(struct request *request, const char *content_type, const char *
     reply_header(request, "Cross-Origin-Resource-Policy", "same-origin");
 }
 
+static struct text date_now(struct exchanges *home)
+{
+    if (home->loop->now >= home->date_expires) {
+        uint64_t wall_ms = clock_wall_us() / 1000;
+        struct tm utc;
+        gmtime_r(&(time_t){(time_t)(wall_ms / 1000)}, &utc);
+        strftime(home->date, sizeof home->date, "%a, %d %b %Y %H:%M:%S GMT", &utc);
+        home->date_expires = home->loop->now + 1000 - wall_ms % 1000;
+    }
+    return text_of(home->date);
+}
+
 void reply(struct request *request, unsigned status, struct text body)
 {
     struct exchange *exchange = exchange_of(request);
     CHECK(!request->status);
     request->status = status;
     exchange->reply.body = body;
+    exchange->reply_headers[0] = (struct reply_header){TEXT("Date"), date_now(exchange->home)};
     if (!exchange->is_deserted)
         exchange->connection->transport->reply(exchange);
 }

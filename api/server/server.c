@@ -5,7 +5,8 @@
 #include "api/server/accept.h"
 #include "service/base/log.h"
 
-// What GnuTLS holds for a session, roughly.
+// What the libraries hold for a connection, roughly.
+#define CONNECTION_BYTES (34 * KIB)
 #define TLS_SESSION_BYTES (24 * KIB)
 
 struct server {
@@ -22,7 +23,7 @@ static void free_server(struct server *server)
 }
 
 struct server *server_create(const struct config *config, const struct server_handler *handler,
-                             const struct transport *transport)
+                             struct server_protocols protocols)
 {
     struct server *server = aligned_alloc(alignof(struct server),
                                           sizeof *server + config->threads * sizeof(struct worker));
@@ -31,8 +32,11 @@ struct server *server_create(const struct config *config, const struct server_ha
         return NULL;
     }
     struct crew *crew = &server->crew;
-    *crew = (struct crew){
-        .config = config, .handler = *handler, .transport = transport, .workers = server->workers};
+    *crew = (struct crew){.config = config,
+                          .handler = *handler,
+                          .transports = {protocols.http1, protocols.http2},
+                          .tls = protocols.tls,
+                          .workers = server->workers};
     budget_init(&crew->budget, config->max_memory, &crew->handler);
     for (unsigned i = 0; i < config->threads; i++) {
         crew->worker_count++;
@@ -64,7 +68,7 @@ bool server_start(struct server *server)
         }
         worker->has_thread = true;
     }
-    listeners_log(&server->acceptor.listeners, server->crew.config->tls_cert.length);
+    listeners_log(&server->acceptor.listeners, server->crew.tls);
     return true;
 }
 
@@ -101,9 +105,8 @@ struct server_usage server_usage(const struct server *server)
     };
     for (size_t i = 0; i < crew->worker_count; i++)
         usage.connections += server->workers[i].connections.count;
-    size_t each = crew->transport->connection_bytes + sizeof(struct exchange) +
-                  crew->handler.state_size +
-                  (crew->config->tls_cert.length ? TLS_SESSION_BYTES : 0);
+    size_t each = CONNECTION_BYTES + sizeof(struct exchange) + crew->handler.state_size +
+                  (crew->tls ? TLS_SESSION_BYTES : 0);
     usage.memory_bytes = usage.connections * each + usage.budget_bytes;
     return usage;
 }

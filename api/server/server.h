@@ -7,6 +7,7 @@
 
 struct loop;
 struct server;
+struct tls;
 struct transport;
 
 // What the overload budget must know of the memory behind the handler.
@@ -46,9 +47,15 @@ struct server_usage {
     size_t memory_bytes;       // an estimate of all that clients make the process hold
 };
 
+// What it speaks on every listener. A connection's first bytes decide between the two.
+struct server_protocols {
+    const struct transport *http1, *http2;
+    struct tls *tls; // or NULL
+};
+
 // Binds the addresses. Logs why, and returns NULL, if it cannot. `config` outlives the server.
 struct server *server_create(const struct config *config, const struct server_handler *handler,
-                             const struct transport *transport);
+                             struct server_protocols protocols);
 // A worker's loop, for watches and timers of the handler's. Only that worker may use it once the
 // server has started.
 struct loop *server_loop(struct server *server, unsigned worker);

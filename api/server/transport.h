@@ -12,8 +12,11 @@ struct connection;
 struct exchange;
 struct exchanges;
 
+// After the stop has begun, a connection with no request has this long to send one.
+#define TRANSPORT_STOP_GRACE_MS 250
+
 struct transport {
-    size_t connection_bytes; // roughly what an idle connection holds
+    size_t carrier_bytes; // of its own in each exchange
 
     // Returns the worker's instance, or NULL with errno set.
     void *(*open)(struct exchanges *exchanges);
@@ -23,10 +26,12 @@ struct transport {
     void (*serve)(void *instance);
     // Whether `serve` has work that no event will announce.
     bool (*is_busy)(const void *instance);
+    // The server has begun to stop, and no more connections will be accepted. It may be NULL.
+    void (*stop)(void *instance);
 
     // Takes over the socket and its watch, until it calls connection_free or connection_linger.
     void (*adopt)(void *instance, struct connection *connection);
-    // The socket has been shut down. Deserts the connection's exchanges now, and frees it soon.
+    // Deserts the connection's exchanges now, and frees it soon.
     void (*drop)(struct connection *connection);
 
     // Sends `exchange->reply`, whose headers last only as long as this call.
@@ -35,6 +40,6 @@ struct transport {
     void (*go_on)(struct exchange *exchange);
     // Deserts it, and lets the client know that it was cut off.
     void (*cancel)(struct exchange *exchange);
-    // Brings `exchange->pace` up to date with what the client has read.
+    // Brings `exchange->pace` up to date with what the client has read. It may be NULL.
     void (*measure)(struct exchange *exchange);
 };

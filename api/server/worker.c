@@ -9,13 +9,12 @@
 
 #include "api/server/deadlines.h"
 #include "api/server/flow.h"
+#include "api/server/greeting.h"
 #include "service/base/clock.h"
 #include "service/base/log.h"
 
 #define ARRIVALS_PER_TURN 64
 #define ALARM_EVERY_MS 5
-// A request that is on its way when the server starts to stop still gets its answer.
-#define STOP_GRACE_MS 250
 // Of the five seconds that a stop may take, the rest is for the journal and the log.
 #define STOP_DEADLINE_MS 3500
 
@@ -23,6 +22,22 @@ void crew_ring(struct crew *crew)
 {
     for (size_t i = 0; i < crew->worker_count; i++)
         inbox_ring(&crew->workers[i].loop.inbox);
+}
+
+// A connection has no transport until its first bytes have said which.
+static void greet(struct watch *watch, uint32_t events)
+{
+    struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
+    struct worker *worker = CONTAINER_OF(connection->home, struct worker, connections);
+    enum greeting greeting = greeting_peek(watch->fd, worker->crew->tls);
+    if (greeting == GREETING_HTTP1 || greeting == GREETING_HTTP2) {
+        size_t index = greeting == GREETING_HTTP1 ? TRANSPORT_HTTP1 : TRANSPORT_HTTP2;
+        connection->transport = worker->crew->transports[index];
+        connection->transport->adopt(worker->instances[index], connection);
+    } else if (greeting == GREETING_GONE || (events & EPOLLRDHUP) ||
+               (!events && !connection_watch(connection, greet, EPOLLIN | EPOLLRDHUP | EPOLLET))) {
+        connection_drop(connection);
+    }
 }
 
 void worker_adopt(struct worker *worker, struct arrival arrival)
@@ -33,10 +48,8 @@ void worker_adopt(struct worker *worker, struct arrival arrival)
         return;
     struct connection *connection =
         connection_create(&worker->connections, arrival.fd, arrival.is_on_unix_socket);
-    if (!connection)
-        return;
-    connection->transport = worker->crew->transport;
-    connection->transport->adopt(worker->transport_instance, connection);
+    if (connection)
+        greet(&connection->watch, 0);
 }
 
 bool worker_send(struct worker *worker, struct arrival arrival)
@@ -64,20 +77,23 @@ bool worker_init(struct worker *worker, struct crew *crew, unsigned index)
         .arrivals = {adopt_arrivals, pipe_ends[0]},
         .arrivals_writer = pipe_ends[1],
     };
-    connections_init(&worker->connections, &worker->loop, &crew->handler);
-    exchanges_init(&worker->exchanges, &crew->budget);
-    if (loop_open(&worker->loop) && has_pipe &&
-        loop_watch(&worker->loop, &worker->arrivals, EPOLLIN))
-        worker->transport_instance = crew->transport->open(&worker->exchanges);
-    if (!worker->transport_instance)
+    connections_init(&worker->connections, &worker->loop, &crew->handler, crew->tls);
+    exchanges_init(&worker->exchanges, &crew->budget,
+                   MAX(crew->transports[TRANSPORT_HTTP1]->carrier_bytes,
+                       crew->transports[TRANSPORT_HTTP2]->carrier_bytes));
+    bool is_ready = loop_open(&worker->loop) && has_pipe &&
+                    loop_watch(&worker->loop, &worker->arrivals, EPOLLIN);
+    for (size_t i = 0; is_ready && i < TRANSPORTS; i++)
+        is_ready = (worker->instances[i] = crew->transports[i]->open(&worker->exchanges));
+    if (!is_ready)
         log_write(LOG_ERROR, "cannot set up a worker: %s", strerror(errno));
-    return worker->transport_instance != NULL;
+    return is_ready;
 }
 
 void worker_free(struct worker *worker)
 {
-    if (worker->transport_instance)
-        worker->crew->transport->close(worker->transport_instance);
+    for (size_t i = 0; i < TRANSPORTS && worker->instances[i]; i++)
+        worker->crew->transports[i]->close(worker->instances[i]);
     exchanges_free(&worker->exchanges);
     loop_close(&worker->loop);
     close(worker->arrivals.fd);
@@ -101,9 +117,12 @@ static uint64_t advance_stop(struct worker *worker)
     if (!worker->stop_seen_at) {
         worker->stop_seen_at = now;
         flows_wake_waiting(&worker->exchanges);
+        for (size_t i = 0; i < TRANSPORTS; i++)
+            if (worker->crew->transports[i]->stop)
+                worker->crew->transports[i]->stop(worker->instances[i]);
     }
-    if (now < worker->stop_seen_at + STOP_GRACE_MS)
-        return worker->stop_seen_at + STOP_GRACE_MS;
+    if (now < worker->stop_seen_at + TRANSPORT_STOP_GRACE_MS)
+        return worker->stop_seen_at + TRANSPORT_STOP_GRACE_MS;
     if (now < worker->stop_seen_at + STOP_DEADLINE_MS)
         return worker->stop_seen_at + STOP_DEADLINE_MS;
     cut_everything_off(worker);
@@ -129,7 +148,7 @@ static uint64_t apply_deadlines(struct worker *worker)
     shed_if_overrun(worker);
     uint64_t stop_due = worker->crew->has_stopped_accepting ? advance_stop(worker) : CLOCK_NEVER;
     bool grace_is_over =
-        worker->stop_seen_at && worker->loop.now >= worker->stop_seen_at + STOP_GRACE_MS;
+        worker->stop_seen_at && worker->loop.now >= worker->stop_seen_at + TRANSPORT_STOP_GRACE_MS;
     uint64_t transfers_due = deadlines_sweep_transfers(&worker->exchanges);
     uint64_t connections_due = deadlines_sweep_connections(
         &worker->connections, grace_is_over ? 0 : worker->crew->config->timeout_ms);
@@ -138,20 +157,27 @@ static uint64_t apply_deadlines(struct worker *worker)
 
 static bool is_busy(const struct worker *worker)
 {
-    return flows_are_due(&worker->exchanges) ||
-           worker->crew->transport->is_busy(worker->transport_instance);
+    for (size_t i = 0; i < TRANSPORTS; i++)
+        if (worker->crew->transports[i]->is_busy(worker->instances[i]))
+            return true;
+    return flows_are_due(&worker->exchanges);
+}
+
+static void serve_transports(struct worker *worker)
+{
+    for (size_t i = 0; i < TRANSPORTS; i++)
+        worker->crew->transports[i]->serve(worker->instances[i]);
 }
 
 // Returns when the next turn is due.
 static uint64_t take_turn(struct worker *worker)
 {
-    const struct transport *transport = worker->crew->transport;
     const struct server_handler *handler = &worker->crew->handler;
     if (worker->must_wake_waiting && atomic_exchange(&worker->must_wake_waiting, false))
         flows_wake_waiting(&worker->exchanges);
-    transport->serve(worker->transport_instance);
+    serve_transports(worker);
     flows_run(&worker->exchanges);
-    transport->serve(worker->transport_instance);
+    serve_transports(worker);
 
     budget_publish(&worker->exchanges.account, !is_busy(worker));
     uint64_t due = apply_deadlines(worker);

@@ -4,11 +4,18 @@
 
 #include "api/server/exchange.h"
 
+enum {
+    TRANSPORT_HTTP1,
+    TRANSPORT_HTTP2,
+    TRANSPORTS,
+};
+
 // What all the workers have in common.
 struct crew {
     const struct config *config;
     struct server_handler handler;
-    const struct transport *transport;
+    const struct transport *transports[TRANSPORTS];
+    struct tls *tls;
     struct budget budget;
     struct worker *workers;
     size_t worker_count;
@@ -28,7 +35,7 @@ struct worker {
     struct exchanges exchanges;
     struct crew *crew;
     struct loop loop;
-    void *transport_instance;
+    void *instances[TRANSPORTS];
     struct watch arrivals; // a pipe of `struct arrival`
     int arrivals_writer;
     uint64_t stop_seen_at; // 0 until it knows that the last connection has come

@@ -108,7 +108,7 @@ static bool check_access(struct config *config)
         text_equals(buffer_text(&config->token), buffer_text(&config->read_token)))
         return config_refuse(config,
                              "--read-token-file: the read token must differ from the token");
-    if (!config->tls_cert.length != !config->tls_key.length)
+    if (!config->tls_cert.path != !config->tls_key.path)
         return config_refuse(config, "--tls-cert and --tls-key: give both, or neither");
 
     for (size_t i = 0; i < config->listen.count && !config->token.length && !config->no_auth; i++) {

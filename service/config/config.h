@@ -6,6 +6,7 @@
 #include "service/base/buffer.h"
 #include "service/config/address.h"
 #include "service/config/container.h"
+#include "service/config/file.h"
 
 #define CONFIG_ORIGINS_MAX 32
 #define CONFIG_TOKEN_MAX 512
@@ -27,9 +28,9 @@ struct config {
         struct text items[CONFIG_ORIGINS_MAX];
         size_t count;
     } cors_origins;
-    struct buffer tls_cert, tls_key; // PEM with a NUL after it; empty for none
-    const char *data_dir;            // NULL for none
-    uint64_t log_level, log_format;  // enum log_level, enum log_format
+    struct config_file tls_cert, tls_key; // PEM
+    const char *data_dir;                 // NULL for none
+    uint64_t log_level, log_format;       // enum log_level, enum log_format
     bool health_check, help, version;
 
     // Why the settings were refused: one line that names the option.

@@ -1,12 +1,9 @@
 #include "service/config/option.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "service/base/units.h"
 #include "service/config/config.h"
-
-#define FILE_MAX MIB
 
 const char *option_parse_count(const struct option *option, struct text value, void *field)
 {
@@ -90,21 +87,9 @@ const char *option_parse_path(const struct option *option, struct text value, vo
 const char *option_parse_file(const struct option *option, struct text path, void *field)
 {
     (void)option;
-    static char failure[128];
-    struct buffer *content = field;
-    buffer_free(content);
-    FILE *file = fopen(path.data, "re");
-    char *room = file ? buffer_room(content, FILE_MAX + 1) : NULL;
-    content->length = room ? fread(room, 1, FILE_MAX, file) : 0;
-    bool failed = !room || ferror(file);
-    snprintf(failure, sizeof failure, "not readable: %s", strerror(errno));
-    if (file)
-        fclose(file);
-    if (failed)
-        return failure;
-    room[content->length] = '\0';
-    buffer_resize(content, content->length + 1);
-    return content->length == 0 ? "empty" : content->length == FILE_MAX ? "too long" : NULL;
+    struct config_file *file = field;
+    file->path = path.data;
+    return config_file_read(file);
 }
 
 // Editors add a byte order mark and a line end; neither is part of the token.
@@ -125,9 +110,9 @@ const char *option_set_token(struct buffer *token, struct text text)
 
 const char *option_parse_token_file(const struct option *option, struct text path, void *field)
 {
-    struct buffer content = {0};
-    const char *error =
-        option_parse_file(option, path, &content) ?: option_set_token(field, buffer_text(&content));
-    buffer_free(&content);
+    struct config_file file = {0};
+    const char *error = option_parse_file(option, path, &file)
+                            ?: option_set_token(field, buffer_text(&file.content));
+    buffer_free(&file.content);
     return error;
 }

@@ -197,6 +197,6 @@ void config_free(struct config *config)
 {
     buffer_free(&config->token);
     buffer_free(&config->read_token);
-    buffer_free(&config->tls_cert);
-    buffer_free(&config->tls_key);
+    buffer_free(&config->tls_cert.content);
+    buffer_free(&config->tls_key.content);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/http1/daemon.h"
+#include "api/http1/quirks.h"
 
 static const char *const headers[][2] = {
     {"Content-Type", "application/octet-stream"},

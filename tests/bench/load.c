@@ -18,16 +18,17 @@
 
 #include "service/base/clock.h"
 #include "service/base/histogram.h"
+#include "service/base/list.h"
 #include "service/base/macros.h"
 #include "tests/bench/keys.h"
-#include "tests/bench/reply.h"
-#include "tests/bench/wire.h"
+#include "tests/bench/streams.h"
 
 #define MOST_KEYS_IN_A_REQUEST 1000
 
 static struct {
     const char *address, *request_path, *pattern;
     uint64_t connections, milliseconds, requests, rate;
+    uint64_t streams; // on each connection, in HTTP/2; 0 for a protocol that has none
     bool tls, reconnect;
     struct keys keys;
     struct reply_rules rules;
@@ -40,13 +41,22 @@ static struct {
     size_t key_offsets[MOST_KEYS_IN_A_REQUEST], key_count;
 } request;
 
-struct client {
+struct connection {
     struct wire wire;
+    bool wants_room;
+    struct streams *streams; // or NULL, and then it has one client
+    struct link unflushed;
+    struct client *client;
+};
+
+// It has one request in flight at a time.
+struct client {
+    struct connection *connection;
     char *own;
     size_t sent;
     uint64_t due_us;
-    bool wants_room, answered;
-    struct reply reply;
+    bool answered;
+    struct stream stream;
 };
 
 struct run {
@@ -58,6 +68,8 @@ struct run {
 static int epoll_fd, timer_fd;
 static struct client **idle;
 static size_t idle_count;
+static struct link unflushed = {&unflushed, &unflushed};
+static struct run *current_run;
 
 static void *allocate(size_t count, size_t size)
 {
@@ -70,23 +82,12 @@ static void *allocate(size_t count, size_t size)
 static void parse_options(int argc, char **argv)
 {
     static const struct option names[] = {
-        {"address", 1, 0, 'a'},
-        {"tls", 1, 0, 't'},
-        {"request", 1, 0, 'f'},
-        {"pattern", 1, 0, 'p'},
-        {"first", 1, 0, '1'},
-        {"keys", 1, 0, 'k'},
-        {"order", 1, 0, 'o'},
-        {"connections", 1, 0, 'c'},
-        {"milliseconds", 1, 0, 'm'},
-        {"requests", 1, 0, 'n'},
-        {"rate", 1, 0, 'r'},
-        {"reconnect", 1, 0, 'x'},
-        {"starts", 1, 0, 's'},
-        {"exact-bytes", 1, 0, 'e'},
-        {"least-body", 1, 0, 'l'},
-        {"bodiless", 1, 0, 'b'},
-        {0},
+        {"address", 1, 0, 'a'},      {"tls", 1, 0, 't'},         {"request", 1, 0, 'f'},
+        {"pattern", 1, 0, 'p'},      {"first", 1, 0, '1'},       {"keys", 1, 0, 'k'},
+        {"order", 1, 0, 'o'},        {"connections", 1, 0, 'c'}, {"streams", 1, 0, '2'},
+        {"milliseconds", 1, 0, 'm'}, {"requests", 1, 0, 'n'},    {"rate", 1, 0, 'r'},
+        {"reconnect", 1, 0, 'x'},    {"starts", 1, 0, 's'},      {"exact-bytes", 1, 0, 'e'},
+        {"least-body", 1, 0, 'l'},   {"bodiless", 1, 0, 'b'},    {0},
     };
     for (int name; (name = getopt_long(argc, argv, "", names, NULL)) != -1;) {
         uint64_t number = optarg ? strtoull(optarg, NULL, 10) : 0;
@@ -100,6 +101,7 @@ static void parse_options(int argc, char **argv)
         case 'k': options.keys.count = number; break;
         case 'o': options.keys.order = number; break;
         case 'c': options.connections = number; break;
+        case '2': options.streams = number; break;
         case 'm': options.milliseconds = number; break;
         case 'n': options.requests = number; break;
         case 'r': options.rate = number; break;
@@ -137,6 +139,9 @@ static void read_request(void)
         request.key_offsets[request.key_count++] = key - request.bytes;
         request.own_length = key - request.bytes + strlen(options.pattern);
     }
+    const char *head_end = strstr(request.bytes, "\r\n\r\n");
+    if (options.streams && head_end)
+        request.own_length = MAX(request.own_length, (size_t)(head_end + 4 - request.bytes));
     if (request.length - request.own_length < 32 * KIB)
         request.own_length = request.length;
 }
@@ -147,10 +152,36 @@ static void watch(int operation, int fd, uint32_t events, void *owner)
         err(1, "epoll_ctl");
 }
 
-static void open_wire(struct client *client)
+static void open_wire(struct connection *connection)
 {
-    client->wire = wire_open(options.address, options.tls);
-    watch(EPOLL_CTL_ADD, client->wire.fd, EPOLLIN, client);
+    connection->wire = wire_open(options.address, options.tls, options.streams);
+    watch(EPOLL_CTL_ADD, connection->wire.fd, EPOLLIN, connection);
+}
+
+static void want_room(struct connection *connection, bool wants_room)
+{
+    if (wants_room != connection->wants_room)
+        watch(EPOLL_CTL_MOD, connection->wire.fd, EPOLLIN | (wants_room ? EPOLLOUT : 0),
+              connection);
+    connection->wants_room = wants_room;
+}
+
+static void flush_streams(void)
+{
+    LIST_EACH (link, &unflushed) {
+        struct connection *connection = CONTAINER_OF(link, struct connection, unflushed);
+        want_room(connection, !streams_flush(connection->streams));
+        list_remove(link);
+    }
+}
+
+static void submit(struct client *client)
+{
+    client->stream.parts[0] = (struct text){client->own, request.own_length};
+    client->stream.parts[1] =
+        (struct text){request.bytes + request.own_length, request.length - request.own_length};
+    streams_submit(client->connection->streams, &client->stream);
+    list_move_to_end(&unflushed, &client->connection->unflushed);
 }
 
 static void send_more(struct client *client)
@@ -158,14 +189,11 @@ static void send_more(struct client *client)
     for (size_t taken = 1; taken && client->sent < request.length; client->sent += taken) {
         size_t own = MIN(client->sent, request.own_length);
         size_t shared = MAX(client->sent, request.own_length);
-        taken = wire_send(client->wire,
+        taken = wire_send(client->connection->wire,
                           (struct iovec[]){{client->own + own, request.own_length - own},
                                            {request.bytes + shared, request.length - shared}});
     }
-    bool wants_room = client->sent < request.length;
-    if (wants_room != client->wants_room)
-        watch(EPOLL_CTL_MOD, client->wire.fd, EPOLLIN | (wants_room ? EPOLLOUT : 0), client);
-    client->wants_room = wants_room;
+    want_room(client->connection, client->sent < request.length);
 }
 
 // At a fixed rate a request's time runs from when it was due, so a pause counts against every
@@ -184,34 +212,49 @@ static void begin_due_requests(struct run *run)
             keys_spell(client->own + request.key_offsets[i], options.pattern,
                        keys_draw(&options.keys));
         if (options.reconnect)
-            open_wire(client);
+            open_wire(client->connection);
         client->due_us = due;
         client->sent = 0;
         client->answered = false;
-        client->reply = (struct reply){0};
+        memset(&client->stream.reply, 0,
+               options.streams ? offsetof(struct reply, head) + 1 : sizeof(struct reply));
         run->begun++;
-        send_more(client);
+        (options.streams ? submit : send_more)(client);
     }
 }
 
-// True when the exchange is over. With a connection for each request, the server closes first.
-static bool receive_more(struct client *client)
+static void finish(struct stream *stream)
+{
+    struct client *client = CONTAINER_OF(stream, struct client, stream);
+    histogram_record(&current_run->latency, clock_now_us() - client->due_us);
+    current_run->finished++;
+    idle[idle_count++] = client;
+}
+
+// With a connection for each request, the server closes first.
+static void receive_more(struct connection *connection)
 {
     static char buffer[256 * KIB];
+    struct client *client = connection->client;
     do {
-        ssize_t length = wire_receive(client->wire, buffer, sizeof(buffer));
+        ssize_t length = wire_receive(connection->wire, buffer, sizeof(buffer));
+        struct text bytes = {buffer, length};
         if (length < 0)
-            return false;
+            return;
         if (length == 0 && options.reconnect && client->answered) {
-            wire_close(client->wire);
-            return true;
+            wire_close(connection->wire);
+            finish(&client->stream);
+            return;
         }
         if (length == 0)
             errx(1, "the server closed a connection");
-        client->answered =
-            reply_take(&client->reply, &options.rules, (struct text){buffer, length});
-    } while (wire_has_buffered(client->wire));
-    return client->answered && !options.reconnect;
+        if (connection->streams)
+            streams_receive(connection->streams, bytes);
+        else
+            client->answered = reply_take(&client->stream.reply, &options.rules, bytes);
+    } while (wire_has_buffered(connection->wire));
+    if (client->answered && !options.reconnect)
+        finish(&client->stream);
 }
 
 static void handle(struct run *run, const struct epoll_event *event)
@@ -227,18 +270,18 @@ static void handle(struct run *run, const struct epoll_event *event)
             err(1, "timer");
         return;
     }
-    struct client *client = event->data.ptr;
-    if (event->events & EPOLLOUT)
-        send_more(client);
-    if ((event->events & ~EPOLLOUT) && receive_more(client)) {
-        histogram_record(&run->latency, clock_now_us() - client->due_us);
-        run->finished++;
-        idle[idle_count++] = client;
-    }
+    struct connection *connection = event->data.ptr;
+    if (connection->streams)
+        list_move_to_end(&unflushed, &connection->unflushed);
+    else if (event->events & EPOLLOUT)
+        send_more(connection->client);
+    if (event->events & ~EPOLLOUT)
+        receive_more(connection);
 }
 
 static void perform(struct run *run)
 {
+    current_run = run;
     run->start_us = clock_now_us();
     run->end_us = run->start_us + options.milliseconds * 1000;
     if (options.rate) {
@@ -246,6 +289,7 @@ static void perform(struct run *run)
         timerfd_settime(timer_fd, 0, &(struct itimerspec){period, period}, NULL);
     }
     begin_due_requests(run);
+    flush_streams();
     for (uint64_t heard_us = run->start_us; run->finished < run->limit;) {
         struct epoll_event events[256];
         int count = epoll_wait(epoll_fd, events, COUNT_OF(events), 1000);
@@ -253,12 +297,34 @@ static void perform(struct run *run)
         for (int i = 0; i < count; i++) {
             handle(run, &events[i]);
             begin_due_requests(run);
+            flush_streams();
         }
         if (run->finished > finished)
             heard_us = clock_now_us();
         else if (clock_now_us() - heard_us > WIRE_PATIENCE_S * 1000000)
             errx(1, "no whole reply for %d s", WIRE_PATIENCE_S);
     }
+    current_run = NULL;
+}
+
+static void add_connection(void)
+{
+    struct connection *connection = allocate(1, sizeof *connection);
+    list_init(&connection->unflushed);
+    if (!options.reconnect)
+        open_wire(connection);
+    if (options.streams) {
+        connection->streams = allocate(1, sizeof(struct streams));
+        streams_open(connection->streams, connection->wire, &options.rules, finish);
+    }
+    size_t added = 0;
+    do {
+        struct client *client = connection->client = idle[idle_count++] =
+            allocate(1, sizeof *client);
+        client->connection = connection;
+        client->own =
+            memcpy(allocate(request.own_length + 1, 1), request.bytes, request.own_length);
+    } while (++added < options.streams);
 }
 
 int main(int argc, char **argv)
@@ -271,17 +337,12 @@ int main(int argc, char **argv)
     timer_fd = timerfd_create(CLOCK_MONOTONIC, 0);
     watch(EPOLL_CTL_ADD, timer_fd, EPOLLIN, &timer_fd);
 
-    idle = allocate(options.connections, sizeof(struct client *));
-    while (idle_count < options.connections) {
-        struct client *client = idle[idle_count++] = allocate(1, sizeof(*client));
-        client->own =
-            memcpy(allocate(request.own_length + 1, 1), request.bytes, request.own_length);
-        if (!options.reconnect)
-            open_wire(client);
-    }
+    idle = allocate(options.connections * MAX(options.streams, 1), sizeof(struct client *));
+    for (uint64_t i = 0; i < options.connections; i++)
+        add_connection();
     // A connection's first request pays for its buffers. A counted run has no request to spare.
     if (!options.requests)
-        perform(&(struct run){.limit = options.connections});
+        perform(&(struct run){.limit = idle_count});
 
     puts("ready");
     if (getchar() == EOF)

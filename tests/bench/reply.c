@@ -43,6 +43,16 @@ static bool starts_well(const struct reply *reply, const struct reply_rules *rul
     return false;
 }
 
+void reply_judge(const struct reply *reply, const struct reply_rules *rules)
+{
+    if (!starts_well(reply, rules))
+        reject(reply, "unexpected reply");
+    if (reply->length && reply->received > reply->length)
+        reject(reply, "bytes after the reply");
+    if (reply->received - reply->head_length < rules->least_body)
+        reject(reply, "short body");
+}
+
 bool reply_take(struct reply *reply, const struct reply_rules *rules, struct text bytes)
 {
     size_t room = sizeof(reply->head) - 1;
@@ -58,11 +68,6 @@ bool reply_take(struct reply *reply, const struct reply_rules *rules, struct tex
     if (reply->length ? reply->received < reply->length : !ends_chunks(reply, bytes))
         return false;
 
-    if (!starts_well(reply, rules))
-        reject(reply, "unexpected reply");
-    if (reply->length && reply->received > reply->length)
-        reject(reply, "bytes after the reply");
-    if (reply->received - reply->head_length < rules->least_body)
-        reject(reply, "short body");
+    reply_judge(reply, rules);
     return true;
 }

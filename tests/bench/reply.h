@@ -20,5 +20,7 @@ struct reply {
     char head[1024];
 };
 
+// For a reply that is whole.
+void reply_judge(const struct reply *reply, const struct reply_rules *rules);
 // True when these bytes complete the reply.
 bool reply_take(struct reply *reply, const struct reply_rules *rules, struct text bytes);

@@ -8,8 +8,8 @@
 PACKAGES_bench := python3 openssl util-linux:taskset
 BENCH := $(BUILD)/tests/bench
 
-$(BENCH)/load: $(call objects,$(addprefix tests/bench/,load.c keys.c reply.c wire.c)) \
-	$(BUILD)/core.a
+$(BENCH)/load: $(call objects,$(addprefix tests/bench/,load.c keys.c reply.c streams.c \
+	wire.c)) $(BUILD)/core.a
 $(BENCH)/core: $(call objects,tests/bench/core.c tests/bench/keys.c) $(BUILD)/core.a
 $(BENCH)/empty: $(call objects,tests/bench/empty.c)
 $(BENCH)/load $(BENCH)/core $(BENCH)/empty:

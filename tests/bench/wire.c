@@ -45,7 +45,7 @@ static void require(ssize_t gnutls_result)
 }
 
 // The certificate is the one that the driver has just made, so it is not verified.
-static gnutls_session_t shake_hands(int fd)
+static gnutls_session_t shake_hands(int fd, bool http2)
 {
     static gnutls_certificate_credentials_t credentials;
     if (!credentials)
@@ -54,16 +54,19 @@ static gnutls_session_t shake_hands(int fd)
     require(gnutls_init(&session, GNUTLS_CLIENT));
     require(gnutls_set_default_priority(session));
     require(gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials));
+    if (http2)
+        require(gnutls_alpn_set_protocols(session, &(gnutls_datum_t){(unsigned char *)"h2", 2}, 1,
+                                          GNUTLS_ALPN_MANDATORY));
     gnutls_transport_set_int(session, fd);
     gnutls_handshake_set_timeout(session, WIRE_PATIENCE_S * 1000);
     require(gnutls_handshake(session));
     return session;
 }
 
-struct wire wire_open(const char *address, bool tls)
+struct wire wire_open(const char *address, bool tls, bool http2)
 {
     int fd = address[0] == '/' ? connect_unix(address) : connect_loopback(address);
-    struct wire wire = {fd, tls ? shake_hands(fd) : NULL};
+    struct wire wire = {fd, tls ? shake_hands(fd, http2) : NULL};
     fcntl(fd, F_SETFL, O_NONBLOCK);
     return wire;
 }

@@ -14,7 +14,7 @@ struct wire {
 };
 
 // `address` is a port of 127.0.0.1, or the absolute path of a Unix socket. Only this call blocks.
-struct wire wire_open(const char *address, bool tls);
+struct wire wire_open(const char *address, bool tls, bool http2);
 void wire_close(struct wire wire);
 
 // How many bytes it took, which may be none.

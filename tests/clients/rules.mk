@@ -1,7 +1,8 @@
 # make test-clients   runs clients that others wrote against the real binary, and lints the
 #                     dashboard and openapi.yaml. CLIENT_TESTS=tests/clients/x.test.js picks some.
 
-PACKAGES_test-clients := nodejs:node npm chromium ccache prometheus
+PACKAGES_test-clients := nodejs:node npm chromium ccache prometheus curl haproxy openssl \
+	default-jdk-headless:javac
 CLIENT_TESTS := $(wildcard tests/clients/*.test.js)
 CLIENT_MODULES := tests/clients/node_modules/.package-lock.json
 

@@ -14,4 +14,5 @@ $(BUILD)/tests/fault/test_core_memory: $(ALLOCATOR)
 # The real program, but for its allocator.
 $(BUILD)/lapse-failing: $(BUILD)/service/main.o $(ALLOCATOR) $(BUILD)/api.a $(BUILD)/core.a
 	$(call link,$(PROGRAM_LIBS))
+TESTS += $(BUILD)/tests/fault/test_server_memory.http2
 $(BUILD)/tests/fault/test_server_memory: | $(BUILD)/lapse-failing

@@ -1,6 +1,6 @@
-// Fails each allocation of a request in turn, libmicrohttpd's and cJSON's too, once alone and once
-// with all that follow it. The answer must be right, or a 503 that changed nothing, or a closed
-// connection; and the service must then work.
+// Fails each allocation of a request in turn, the libraries' too, once alone and once
+// with all that follow it. The answer must be right, or else nothing may have changed, after a
+// 503 or no answer; and the service must then work.
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,9 +47,11 @@ static const char *value_now(void)
     return reply->status == 404 ? GONE : assert_status(reply, 200)->body;
 }
 
-static size_t count_lines(const char *string)
+// A reply that is short of memory may close the connection.
+static size_t count_headers(const struct reply *reply)
 {
-    size_t count = 0;
+    const char *string = reply->head;
+    size_t count = !reply_header(reply, "Connection");
     while ((string = strchr(string, '\n')) && *string++)
         count++;
     return count;
@@ -74,14 +76,14 @@ static bool survives(const struct example *example, long nth, bool persists,
     bool is_untouched = strcmp(value, BEFORE) == 0;
     bool is_done = strcmp(value, example->after ? example->after : BEFORE) == 0;
     if (met_failure && reply->status == 0) {
-        CHECK(is_untouched || is_done, "%s: the value became %s", trial, value);
+        CHECK(is_untouched, "%s: no reply, yet the value became \"%s\"", trial, value);
     } else if (met_failure && reply->status == 503) {
         assert_problem(reply, 503, "out_of_memory");
         CHECK(is_untouched, "%s: refused, yet the value became \"%s\"", trial, value);
     } else {
         *whole = *whole ? *whole : reply;
         CHECK(reply->status == example->status && strstr(reply->body, example->reply_has) &&
-                  is_done && count_lines(reply->head) == count_lines((*whole)->head) &&
+                  is_done && count_headers(reply) == count_headers(*whole) &&
                   !reply_json(reply) == !reply_json(*whole),
               "%s: the value is \"%s\" after\n%s%.300s", trial, value, reply->head, reply->body);
     }

@@ -34,7 +34,7 @@ static void check_settings(const struct config *config, const struct machine *ma
     CHECK(config->max_connections >= 1 && config->max_connections < machine->descriptors);
     CHECK(config->clear_factor < FRACTION_ONE && config->default_ttl_ms <= DURATION_MAX_MS);
     CHECK(config->token.length <= CONFIG_TOKEN_MAX &&
-          !config->tls_cert.length == !config->tls_key.length);
+          !config->tls_cert.path == !config->tls_key.path);
     CHECK(config->listen.count >= 1 && config->listen.count <= ADDRESSES_MAX);
     for (size_t i = 0; i < config->listen.count && !config->token.length && !config->no_auth; i++) {
         char shown[ADDRESS_TEXT_MAX];

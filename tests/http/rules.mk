@@ -1,13 +1,20 @@
 # Each test_*.c is a program that drives the real binary from outside.
 HTTP_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/http/test_*.c))
-TESTS += $(HTTP_TESTS)
+
+# Under a name that ends in .http2, a program speaks that. These few are about one protocol only.
+ONE_PROTOCOL := %/test_protocol %/test_framing %/test_http2 %/test_examples
+HTTP2_TESTS := $(addsuffix .http2,$(filter-out $(ONE_PROTOCOL),$(HTTP_TESTS)))
+TESTS += $(sort $(HTTP_TESTS) $(HTTP2_TESTS))
+
+$(BUILD)/%.http2: $(BUILD)/%
+	@ln -sf $(<F) $@
 
 $(HTTP_TESTS): %: %.o $(BUILD)/support.a
 	$(call link,$(SUPPORT_LIBS))
 
 .PHONY: test-http
-test-http: $(BUILD)/lapse $(HTTP_TESTS)
-	LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(HTTP_TESTS)
+test-http: $(BUILD)/lapse $(HTTP_TESTS) $(HTTP2_TESTS)
+	LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(sort $(HTTP_TESTS) $(HTTP2_TESTS))
 
 $(BUILD)/tests/http/test_tls: SUPPORT_LIBS += $(shell pkg-config --libs gnutls)
 

@@ -1,12 +1,12 @@
 // The server with a handler that does only what its path says, for test_parking.c. It takes the
 // service's options. GET /stats counts the requests that are parked, and those that have finished.
-#include <signal.h>
-
 #include "api/http1/http1.h"
+#include "api/http2/http2.h"
 #include "api/server/server.h"
 #include "service/base/background.h"
 #include "service/base/check.h"
 #include "service/base/clock.h"
+#include "service/base/signals.h"
 #include "service/base/units.h"
 
 static struct server *server;
@@ -153,11 +153,8 @@ static uint64_t commit_all(void *context)
 int main(int argc, char **argv)
 {
     static struct config config;
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-    signal(SIGPIPE, SIG_IGN);
+    signals_disarm();
+    signals_hold_stop();
     struct machine machine = machine_inspect();
     CHECK(config_parse(&config, argc, argv) && config_complete(&config, &machine));
 
@@ -166,11 +163,12 @@ int main(int argc, char **argv)
     committer = background_create("committer", commit_all, NULL);
     struct server_handler handler = {
         NULL, sizeof(bool), begin, end, burden, keeps_removed_value, .turn_ended = turn_ended};
-    server = server_create(&config, &handler, &http1_transport);
+    server = server_create(&config, &handler,
+                           (struct server_protocols){&http1_transport, &http2_transport, NULL});
     CHECK(committer && server);
     background_start(committer);
     CHECK(server_start(server));
-    sigwait(&stop, &(int){0});
+    signals_await_stop(NULL, NULL);
     server_stop(server);
     background_destroy(committer);
     server_destroy(server);

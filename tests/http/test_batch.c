@@ -280,7 +280,7 @@ static void bodies_and_replies_that_would_balloon_are_refused_in_little_memory(v
                    "batch_too_large");
     // Unbounded, the first takes 650 MiB and the second 10 GiB. Sanitizers need the slack.
     assert_in_range(server_status(server, "VmHWM") - before_kib, 0, 300 * 1024);
-    assert_int_equal(stats_number(server, "overload.bytes"), 0);
+    WAIT_UNTIL(stats_number(server, "overload.bytes") == 0);
 }
 
 int main(void)

@@ -78,6 +78,56 @@ static void the_body_of_a_refused_or_bodiless_request_is_not_a_request(void **st
     }
 }
 
+// Each @ stands for a NUL.
+static void a_nul_cuts_nothing_short(void **state UNUSED)
+{
+    static const char *const requests[] = {
+        "DELETE /keys/a@b HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        "DELETE /keys/a@ HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        "DELETE /keys?prefix=a@b HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        "DELETE@NOT /keys/a HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        "DELETE /keys/a HTTP/1.1\r\nHost: localhost@.example\r\n\r\n",
+        "DELETE /keys/a HTTP/1.1\r\nIf-Match: *@x\r\nHost: localhost\r\n\r\n",
+        "DELETE /keys/a HTTP/1.1\r\nHost: localhost\r\n@X: y\r\nIf-Match: \"1\"\r\n\r\n",
+        PUT_A "X-TTL: 1@000\r\nContent-Length: 3\r\n\r\nnew",
+        PUT_A "Content-Length: 3@0\r\n\r\nnew",
+    };
+    struct server *server = server_start();
+    keys_store(server, "/keys/a", "old");
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        char *bytes = text("%s", requests[i]);
+        *strchr(bytes, '@') = '\0';
+        int socket = raw_connect(server);
+        raw_write(socket, bytes, strlen(requests[i]));
+        int status = raw_head(socket)->status;
+        close(socket);
+        CHECK(status / 100 != 2 && strcmp(GET(server, "/keys/a")->body, "old") == 0, "%s\ngave %d",
+              requests[i], status);
+    }
+}
+
+static void trailers_cannot_cost_a_write_its_reply(void **state UNUSED)
+{
+    struct server *server = server_start();
+    for (size_t size = 28000; size < 34000; size += 60, scratch_clear()) {
+        const char *path = text("/keys/%zu", size);
+        int status =
+            raw_exchange(server, text("%s3\r\nnew\r\n0\r\nX-Sum: %s\r\n\r\n",
+                                      slow_put_head(path, SLOW_CHUNKED), text_repeat("s", size)))
+                ->status;
+        CHECK((status == 201) == keys_exist(server, path), "%zu bytes gave %d", size, status);
+    }
+    for (size_t count = 200; count < 520; count++, scratch_clear()) {
+        const char *path = text("/keys/%zu", count);
+        int status = raw_exchange(server, text("%s3\r\nnew\r\n0\r\n%s\r\n%s",
+                                               slow_put_head(path, SLOW_CHUNKED),
+                                               text_repeat("a:b\r\n", count),
+                                               text_repeat(raw_request("GET /healthz"), 300)))
+                         ->status;
+        CHECK((status == 201) == keys_exist(server, path), "%zu lines gave %d", count, status);
+    }
+}
+
 static void a_trailer_is_not_a_header(void **state UNUSED)
 {
     struct server *server = server_start();
@@ -113,6 +163,8 @@ int main(void)
         TEST(nothing_in_or_behind_a_doubtful_request_is_acted_on),
         TEST(a_folded_line_cannot_complete_a_headers_name),
         TEST(the_body_of_a_refused_or_bodiless_request_is_not_a_request),
+        TEST(a_nul_cuts_nothing_short),
+        TEST(trailers_cannot_cost_a_write_its_reply),
         TEST(a_trailer_is_not_a_header),
         TEST(a_request_has_one_host),
         TEST(a_chunked_client_that_keeps_sending_reads_its_413),

@@ -1,7 +1,6 @@
 // Read-through: one caller loads a missing key while the others wait for it.
 #include "tests/support/support.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 enum {
@@ -9,7 +8,7 @@ enum {
 };
 
 struct crowd {
-    struct pollfd sockets[CROWD];
+    int sockets[CROWD];
     int count;
 };
 
@@ -25,22 +24,26 @@ static struct crowd *crowd_ask(const struct server *server, int count)
 {
     struct crowd *crowd = scratch_alloc(sizeof *crowd);
     for (; crowd->count < count; crowd->count++)
-        crowd->sockets[crowd->count] = (struct pollfd){
-            .fd = raw_open(server, raw_request("POST /keys/a?lease=1h")), .events = POLLIN};
+        crowd->sockets[crowd->count] = raw_open(server, raw_request("POST /keys/a?lease=1h"));
     WAIT_UNTIL(stats_number(server, "connections") > count);
     return crowd;
+}
+
+static int *crowd_find_answered(struct crowd *crowd)
+{
+    for (int i = 0; i < crowd->count; i++)
+        if (raw_readable(crowd->sockets[i], 0))
+            return &crowd->sockets[i];
+    return NULL;
 }
 
 // Takes the first to be answered out of the crowd.
 static const struct reply *crowd_next(struct crowd *crowd)
 {
-    CHECK(poll(crowd->sockets, (nfds_t)crowd->count, PATIENCE_MS) > 0, "%d still wait",
-          crowd->count);
-    struct pollfd *answered = crowd->sockets;
-    while (!answered->revents)
-        answered++;
-    const struct reply *reply = raw_reply(answered->fd);
-    close(answered->fd);
+    int *answered;
+    WAIT_UNTIL((answered = crowd_find_answered(crowd)));
+    const struct reply *reply = raw_reply(*answered);
+    close(*answered);
     *answered = crowd->sockets[--crowd->count];
     return reply;
 }
@@ -179,7 +182,7 @@ static void a_waiter_that_hung_up_inherits_nothing(void **state UNUSED)
     const char *lease = lease_from(POST(server, "/keys/a?lease=1h"));
     struct crowd *crowd = crowd_ask(server, 10);
     for (int i = 0; i < crowd->count; i++)
-        close(crowd->sockets[i].fd);
+        close(crowd->sockets[i]);
     WAIT_UNTIL(stats_number(server, "connections") == 1);
     assert_status(DELETE(server, "/keys/a", .headers = {lease}), 204);
     lease_from(POST(server, "/keys/a?lease=1h&wait=0"));
@@ -216,7 +219,8 @@ static void stopping_ends_streams_and_waits(void **state UNUSED)
     assert_event(stream, "ready");
     lease_from(POST(server, "/keys/a?lease=1h"));
     struct crowd *crowd = crowd_ask(server, 20);
-    assert_int_equal(poll(crowd->sockets, (nfds_t)crowd->count, 100), 0);
+    sleep_ms(100);
+    assert_null(crowd_find_answered(crowd));
     server_stop(server);
     while (crowd->count > 0)
         assert_problem(crowd_next(crowd), 503, "stopping");

@@ -2,7 +2,9 @@
 #include "tests/support/slow.h"
 #include "tests/support/support.h"
 
+#include <fcntl.h>
 #include <regex.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,9 +27,12 @@ static char *log_of_a_visit(const char *level, const char *format)
                                          text("--log-level=%s", level));
     assert_status(GET(server, "/keys/a?token=secret-token"), 401);
     assert_status(GET(server, "/keys/a", .headers = {"Authorization: Bearer secret-guess"}), 401);
-    assert_status(raw_exchange(server, raw_request("GET http://u:secret-token@localhost/stats")),
+    // Only HTTP/1 can carry these two.
+    struct server in_http1 = *server;
+    in_http1.speaks_http2 = false;
+    assert_status(raw_exchange(&in_http1, raw_request("GET http://u:secret-token@localhost/stats")),
                   401);
-    assert_status(raw_exchange(server, raw_request("GET /keys/\x1b[2J\"\\\xff")), 401);
+    assert_status(raw_exchange(&in_http1, raw_request("GET /keys/\x1b[2J\"\\\xff")), 401);
     assert_status(GET(server, text("/keys/%s", text_repeat("\\", 5000))), 401);
     server->token = "secret-token";
     keys_store(server, "/keys/plain", "secret-value");
@@ -67,6 +72,46 @@ static void a_json_log_has_one_object_on_each_line(void **state UNUSED)
 static void at_the_usual_level_no_request_is_logged(void **state UNUSED)
 {
     assert_null(strstr(log_of_a_visit("info", "text"), "/keys"));
+}
+
+static int log_pipe[2];
+
+static void log_to_the_pipe(void)
+{
+    dup2(log_pipe[1], STDERR_FILENO);
+}
+
+static const char *read_log_pipe(void)
+{
+    char *bytes = scratch_alloc(64 * KIB);
+    assert_true(raw_readable(log_pipe[0], PATIENCE_MS) && read(log_pipe[0], bytes, 64 * KIB) > 0);
+    return bytes;
+}
+
+// Far more is logged than the pipe and the server's own queue hold.
+static void overfill_log(const struct server *server)
+{
+    const char *path = text("/keys/%s", text_repeat("k", 500));
+    for (int i = 0; i < 1500; i++)
+        assert_status(GET(server, path), 404);
+}
+
+static void a_log_that_nobody_reads_holds_up_neither_requests_nor_a_stop(void **state UNUSED)
+{
+    struct server server = {.speaks_http2 = server_start()->speaks_http2};
+    assert_return_code(pipe2(log_pipe, O_CLOEXEC), 0);
+    server.process =
+        process_start(server_command(WORDS("--log-level", "debug"), true), log_to_the_pipe);
+    assert_int_equal(sscanf(strstr(read_log_pipe(), "http://"), "%127s", server.url), 1);
+    overfill_log(&server);
+    WAIT_UNTIL(GET(&server, "/healthz")->status == 200 &&
+               strstr(read_log_pipe(), "log lines were dropped"));
+    overfill_log(&server);
+    http_disconnect();
+    double asked_at = now_ms();
+    server_stop(&server);
+    assert_in_range(now_ms() - asked_at, 0, 5000);
+    slow_close_all((int[]){log_pipe[0], log_pipe[1], server.process.output}, 3);
 }
 
 static double metric(const char *page, const char *name)
@@ -124,6 +169,7 @@ int main(void)
         TEST(a_text_log_has_one_printable_line_for_each_request),
         TEST(a_json_log_has_one_object_on_each_line),
         TEST(at_the_usual_level_no_request_is_logged),
+        TEST(a_log_that_nobody_reads_holds_up_neither_requests_nor_a_stop),
         TEST(metrics_count_by_route_and_status_across_workers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,6 +124,8 @@ static void an_absolute_target_names_the_same_key(void **state UNUSED)
     keys_store(server, text("%s/keys/http://x/y?ttl=1h", server->url), "1");
     assert_true(keys_seconds_left(GET(server, "/keys/http://x/y")) > 0);
     assert_body(GET(server, "HTTP://localhost/keys/http://x/y"), "1");
+    assert_problem(raw_exchange(server, raw_request("GET http://cache.example/stats")), 403,
+                   "forbidden_host");
 }
 
 static void continue_is_sent_only_for_a_body_that_will_be_taken(void **state UNUSED)
@@ -210,6 +212,43 @@ static void a_half_closed_client_gets_its_whole_reply(void **state UNUSED)
     assert_status(raw_reply(socket), 201);
     assert_body(raw_reply(socket), value);
     assert_true(raw_closed(socket));
+    close(socket);
+}
+
+static void requests_before_and_behind_a_large_upload_keep_their_order(void **state UNUSED)
+{
+    struct server *server = server_start();
+    int socket = raw_connect(server);
+    for (size_t pieces = 9000; pieces < 400000; pieces *= 3) {
+        const char *value = text_repeat("0123456789", pieces);
+        raw_send(socket,
+                 text("%s" PUT_A "Content-Length: %zu\r\n\r\n%s%s", raw_request("DELETE /keys/a"),
+                      strlen(value), value, raw_request("GET /keys/a")));
+        assert_status(raw_reply(socket), 204);
+        const struct reply *put = assert_status(raw_reply(socket), 201);
+        assert_header(assert_body(raw_reply(socket), value), "ETag", reply_header(put, "ETag"));
+        assert_non_null(reply_header(put, "Date"));
+    }
+    raw_send(socket, text(PUT_A "Connection: close\r\nContent-Length: 500000\r\n\r\n%s",
+                          text_repeat("x", 500000)));
+    assert_header(assert_status(raw_reply(socket), 204), "Content-Length", NULL);
+    assert_true(raw_closed(socket));
+    close(socket);
+}
+
+static void a_large_reply_to_a_large_upload_waits_for_its_reader(void **state UNUSED)
+{
+    struct server *server = server_start();
+    const char *value = text_repeat("v", 4 * MIB);
+    keys_store(server, "/keys/a", value);
+    const char *body = text("{\"keys\":[\"a\"]%s}", text_repeat(" ", 300000));
+    int socket = raw_open(server, text("POST /batch/get HTTP/1.1\r\nHost: localhost\r\n"
+                                       "Content-Length: %zu\r\n\r\n%s",
+                                       strlen(body), body));
+    assert_true(raw_readable(socket, PATIENCE_MS));
+    assert_status(GET(server, "/healthz"), 200);
+    assert_string_equal(json_string(reply_json(raw_reply(socket)), "entries.0.value"), value);
+    assert_reusable(socket);
     close(socket);
 }
 
@@ -302,6 +341,8 @@ int main(void)
         TEST(a_request_may_arrive_a_byte_at_a_time),
         TEST(an_upload_that_is_cut_off_stores_nothing_and_is_freed),
         TEST(a_half_closed_client_gets_its_whole_reply),
+        TEST(requests_before_and_behind_a_large_upload_keep_their_order),
+        TEST(a_large_reply_to_a_large_upload_waits_for_its_reader),
         TEST(a_download_outlives_its_entry),
         TEST(ambiguous_framing_is_refused_and_ends_the_connection),
         TEST(an_overlong_header_is_refused_rather_than_stored_and_never_served),

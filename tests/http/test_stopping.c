@@ -60,7 +60,7 @@ static void what_is_in_flight_finishes_and_what_waits_is_ended(void **state UNUS
     assert_status(finish_request(upload), 201);
     assert_problem(finish_request(probe), 503, "stopping");
     assert_contains(assert_status(finish_request(subscriber), 200)->body, "retry:");
-    assert_int_equal(recv(download, received, strlen(value), MSG_WAITALL), strlen(value));
+    assert_true(raw_read(download, received, strlen(value)));
     assert_true(strcmp(received, value) == 0);
     slow_close_all((int[]){waiter, idle, download}, 3);
     server_stop(server);
@@ -141,8 +141,24 @@ static void stalled_clients_cannot_hold_it_up(void **state UNUSED)
     keys_store(server, "/keys/large", text_repeat("v", 2 * MIB));
     int stalled[] = {raw_open(server, "GET /sta"), begin_request(server, "PUT /keys/a"),
                      slow_download(server, "/keys/large")};
+    double asked_at = now_ms();
     server_stop(server);
+    assert_in_range(now_ms() - asked_at, 3000, 5000);
     slow_close_all(stalled, COUNT_OF(stalled));
+}
+
+static void no_other_signal_of_habit_ends_it(void **state UNUSED)
+{
+    static const int signals[] = {SIGHUP, SIGUSR1, SIGUSR2, SIGQUIT, SIGALRM};
+    struct server *server = server_start();
+    keys_store(server, "/keys/a", "kept");
+    kill(server->process.pid, SIGPIPE);
+    kill(server->process.pid, SIGWINCH);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        kill(server->process.pid, signals[i]);
+        WAIT_UNTIL(strstr(server_log(server), text(" SIG%s", sigabbrev_np(signals[i]))));
+        assert_body(GET(server, "/keys/a"), "kept");
+    }
 }
 
 // The kernel gives the first process of a container no default action for a signal.
@@ -171,6 +187,7 @@ int main(void)
         TEST(requests_that_were_not_yet_accepted_are_answered),
         TEST(under_full_load_no_reply_that_began_is_cut),
         TEST(stalled_clients_cannot_hold_it_up),
+        TEST(no_other_signal_of_habit_ends_it),
         TEST(both_signals_stop_it_as_pid_1),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,6 +32,9 @@ void http_prepare(CURL *curl, const struct server *server, const struct request 
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_for(server, request));
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION,
+                     server->speaks_http2 ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
+                                          : CURL_HTTP_VERSION_1_1);
     if (server->unix_path[0])
         curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, server->unix_path);
     if (server->ca_file)
@@ -41,6 +44,28 @@ void http_prepare(CURL *curl, const struct server *server, const struct request 
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
     }
+}
+
+static curl_socket_t refuse_to_connect(void *context UNUSED, curlsocktype purpose UNUSED,
+                                       struct curl_sockaddr *address UNUSED)
+{
+    return CURL_SOCKET_BAD;
+}
+
+// libcurl 7.88 fails on a connection that it reuses with "prior knowledge". So that is asked for
+// only once it is clear that a new connection is needed.
+static CURLcode perform(const struct server *server)
+{
+    if (!server->speaks_http2 || server->ca_file)
+        return curl_easy_perform(connection);
+    curl_easy_setopt(connection, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_2TLS);
+    curl_easy_setopt(connection, CURLOPT_OPENSOCKETFUNCTION, refuse_to_connect);
+    CURLcode result = curl_easy_perform(connection);
+    if (result != CURLE_COULDNT_CONNECT)
+        return result;
+    curl_easy_setopt(connection, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+    curl_easy_setopt(connection, CURLOPT_OPENSOCKETFUNCTION, NULL);
+    return curl_easy_perform(connection);
 }
 
 const struct reply *http_send(const struct server *server, const struct request *request)
@@ -59,7 +84,7 @@ const struct reply *http_send(const struct server *server, const struct request 
     curl_easy_setopt(connection, CURLOPT_HEADERDATA, head_file);
     curl_easy_setopt(connection, CURLOPT_WRITEDATA, body_file);
     curl_easy_setopt(connection, CURLOPT_TIMEOUT_MS, (long)PATIENCE_MS);
-    CURLcode result = curl_easy_perform(connection);
+    CURLcode result = perform(server);
     fclose(head_file);
     fclose(body_file);
 
@@ -72,9 +97,10 @@ const struct reply *http_send(const struct server *server, const struct request 
         reply->size = strlen(reply->body);
         return reply;
     }
-    long status;
+    long status, version;
     curl_easy_getinfo(connection, CURLINFO_RESPONSE_CODE, &status);
-    reply->status = (int)status;
+    curl_easy_getinfo(connection, CURLINFO_HTTP_VERSION, &version);
+    reply->status = (version == CURL_HTTP_VERSION_2_0) == server->speaks_http2 ? (int)status : 0;
     return reply;
 }
 

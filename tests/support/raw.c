@@ -44,6 +44,7 @@ int raw_try_connect(const struct server *server)
     int failed = server->unix_path[0]
                      ? connect(result, (struct sockaddr *)&local, sizeof local)
                      : connect(result, (struct sockaddr *)&loopback, sizeof loopback);
+    http2_enrol(result, !failed && server->speaks_http2);
     if (failed)
         close(result);
     return failed ? -1 : result;
@@ -58,6 +59,8 @@ int raw_connect(const struct server *server)
 
 bool raw_write(int socket, const void *bytes, size_t size)
 {
+    if (http2_is_spoken(socket))
+        return http2_write(socket, bytes, size, true) == size;
     return send(socket, bytes, size, 0) == (ssize_t)size;
 }
 
@@ -79,7 +82,7 @@ const char *raw_request(const char *line)
 }
 
 // Peeks first, so as to take nothing that belongs to the body or the next reply.
-static struct reply *read_head(int socket)
+static const char *read_head_text(int socket)
 {
     char head[LONGEST_HEAD];
     size_t length = 0;
@@ -94,10 +97,15 @@ static struct reply *read_head(int socket)
             break;
         length += wanted;
     }
+    return text("%.*s", (int)length, length ? head : "");
+}
+
+static struct reply *read_head(int socket)
+{
     struct reply *reply = scratch_alloc(sizeof *reply);
     *reply = (struct reply){.method = "raw", .path = "request", .body = ""};
-    reply->head = text("%.*s", (int)length, length ? head : "");
-    if (end && strncmp(reply->head, "HTTP/1.", 7) == 0)
+    reply->head = (http2_is_spoken(socket) ? http2_read_head : read_head_text)(socket);
+    if (strstr(reply->head, "\r\n\r\n") && strncmp(reply->head, "HTTP/1.", 7) == 0)
         reply->status = (int)strtol(reply->head + 8, NULL, 10);
     return reply;
 }
@@ -107,6 +115,12 @@ const struct reply *raw_head(int socket)
     return read_head(socket);
 }
 
+bool raw_read(int socket, char *out, size_t size)
+{
+    return http2_is_spoken(socket) ? http2_read_body(socket, out, size) == size
+                                   : recv(socket, out, size, MSG_WAITALL) == (ssize_t)size;
+}
+
 const struct reply *raw_reply(int socket)
 {
     struct reply *reply = read_head(socket);
@@ -114,7 +128,7 @@ const struct reply *raw_reply(int socket)
     reply->size = length && reply->status != 304 ? strtoul(length, NULL, 10) : 0;
     char *body = scratch_alloc(reply->size);
     reply->body = body;
-    if (reply->size && recv(socket, body, reply->size, MSG_WAITALL) != (ssize_t)reply->size)
+    if (reply->size && !raw_read(socket, body, reply->size))
         reply->status = 0;
     return reply;
 }
@@ -129,11 +143,15 @@ const struct reply *raw_exchange(const struct server *server, const char *string
 
 bool raw_readable(int socket, int milliseconds)
 {
+    if (http2_is_spoken(socket))
+        return http2_is_readable(socket, milliseconds);
     return poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, milliseconds) == 1;
 }
 
 bool raw_closed(int socket)
 {
+    if (http2_is_spoken(socket))
+        return http2_is_cut_off(socket, PATIENCE_MS) && !*http2_read_head(socket);
     char byte;
     ssize_t got = recv(socket, &byte, 1, 0);
     return got == 0 || (got < 0 && errno == ECONNRESET);

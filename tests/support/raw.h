@@ -1,4 +1,5 @@
 // Plain sockets, for what curl will not send, and for many requests in flight from one thread.
+// If the server `speaks_http2`, http2.h translates, so read and write them only through these.
 #pragma once
 
 #include "tests/support/http.h"
@@ -19,6 +20,8 @@ const char *raw_request(const char *line);
 const struct reply *raw_reply(int socket);
 // Reads only the status line and headers, as after HEAD.
 const struct reply *raw_head(int socket);
+// Reads the next `size` bytes of a body. False if they do not all come.
+bool raw_read(int socket, char *out, size_t size);
 // Sends `string` on a new connection, reads one reply, and closes.
 const struct reply *raw_exchange(const struct server *server, const char *string);
 // Whether there is something to read, or the server has closed, within the time given.

@@ -1,5 +1,7 @@
 #include "tests/support/support.h"
 
+#include <errno.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,7 +57,9 @@ struct server *server_launch(const char *const *words, void (*prepare)(void))
     struct process process = process_start(server_command(words, true), prepare);
     struct server *server = malloc(sizeof *server);
     CHECK(server, "out of memory");
-    *server = (struct server){.process = process, .older = newest};
+    *server = (struct server){.process = process,
+                              .speaks_http2 = strstr(program_invocation_short_name, ".http2"),
+                              .older = newest};
     newest = server;
     WAIT_UNTIL(read_address(server));
     return server;
@@ -75,8 +79,22 @@ struct server *server_ready(struct server *server)
     return server;
 }
 
+// The thread that writes the log is awake from the moment that it is given a line.
+static bool is_logging(const struct server *server)
+{
+    glob_t threads;
+    bool is_awake = false;
+    glob(text("/proc/%d/task/*/stat", server->process.pid), GLOB_NOSORT, NULL, &threads);
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        is_awake |= strstr(text_of_file(threads.gl_pathv[i], NULL) ?: "", "(log) R") != NULL;
+    globfree(&threads);
+    return is_awake;
+}
+
 const char *server_log(const struct server *server)
 {
+    for (int i = 0; i < 1000 && !server->process.ended && is_logging(server); i++)
+        sleep_ms(1);
     return process_output(&server->process);
 }
 

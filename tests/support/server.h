@@ -11,7 +11,8 @@ struct server {
     char url[128];
     char unix_path[128];
     int port;
-    // A test may set these two; every later request then carries them.
+    // A test may set these three; they hold for every later request and socket.
+    bool speaks_http2; // at first, whether the test program's name ends in ".http2"
     const char *token;
     const char *ca_file;
     struct server *older;
@@ -28,6 +29,7 @@ struct server *server_ready(struct server *server);
 #define server_run(...) process_run(server_command(WORDS(__VA_ARGS__), false))
 const char *const *server_command(const char *const *words, bool any_port);
 
+// All that it has logged so far.
 const char *server_log(const struct server *server);
 // A figure from /proc/PID/status, such as "VmHWM" (in KiB) or "Threads".
 long server_status(const struct server *server, const char *field);

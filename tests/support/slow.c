@@ -25,7 +25,8 @@ size_t slow_feed(int socket, size_t size)
     size_t done = 0;
     while (done < size) {
         size_t step = size - done < sizeof block ? size - done : sizeof block;
-        ssize_t sent = send(socket, block, step, MSG_DONTWAIT);
+        ssize_t sent = http2_is_spoken(socket) ? (ssize_t)http2_write(socket, block, step, false)
+                                               : send(socket, block, step, MSG_DONTWAIT);
         if (sent <= 0)
             break;
         done += (size_t)sent;
@@ -42,6 +43,8 @@ int slow_download(const struct server *server, const char *path)
 
 bool slow_is_dropped(int socket)
 {
+    if (http2_is_spoken(socket))
+        return http2_is_cut_off(socket, 0);
     return poll(&(struct pollfd){.fd = socket, .events = POLLRDHUP}, 1, 0) == 1;
 }
 

@@ -14,7 +14,7 @@ int slow_upload(const struct server *server, const char *path, size_t size);
 size_t slow_feed(int socket, size_t size);
 // Reads the head of a 200, and none of the body. A value of 1 MiB is too large to hide in buffers.
 int slow_download(const struct server *server, const char *path);
-// Whether the server has closed the connection by now. Reads nothing.
+// Whether the server has cut it off by now. Reads nothing.
 bool slow_is_dropped(int socket);
 int slow_count_dropped(const int *sockets, size_t count);
 void slow_close_all(const int *sockets, size_t count);

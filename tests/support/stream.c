@@ -54,7 +54,7 @@ static char *take_through(struct stream *stream, struct buffer *buffer, const ch
 
         int count;
         if (!first)
-            curl_multi_poll(stream->multi, NULL, 0, 100, NULL);
+            curl_multi_poll(stream->multi, NULL, 0, 2, NULL); // it may hold HTTP/2 frames already
         curl_multi_perform(stream->multi, &count);
         CURLMsg *finished = curl_multi_info_read(stream->multi, &count);
         if (finished) {

@@ -14,6 +14,7 @@ int support_teardown(void **state UNUSED)
 {
     // First, since a stopping server gives open connections time for one last request.
     http_disconnect();
+    http2_forget_all();
     bool clean = server_stop_all();
     scratch_clear();
     return clean ? 0 : -1;

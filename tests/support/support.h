@@ -8,6 +8,8 @@
 //         assert_problem(GET(server, "/keys/a"), 404, "not_found");
 //     }
 //
+// Most programs in tests/http run a second time, speaking HTTP/2: see rules.mk there.
+//
 // A test frees nothing: TEST() stops its servers, checks how they exited, and clears the scratch
 // memory that replies live in. cmocka can only fail a test on the main thread, so other threads
 // make requests and hand their findings back.
@@ -15,6 +17,7 @@
 
 #include "tests/support/check.h"
 #include "tests/support/http.h"
+#include "tests/support/http2.h"
 #include "tests/support/json.h"
 #include "tests/support/keys.h"
 #include "tests/support/process.h"

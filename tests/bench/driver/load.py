@@ -37,6 +37,7 @@ class Load:
     least_body: int = 0  # an HTTP body shorter than this is a miss
     bodiless: bool = False
     connections: int = 64
+    streams: int = 0  # on each connection, in HTTP/2; 0 for any other protocol
     reconnect: bool = False  # a connection for each request
     rate: int = 0  # requests a second, or 0 for as many as the server takes
     requests: int = 0  # stops after this many, or 0 to go by time
@@ -76,7 +77,8 @@ class Load:
                 "address": self.server.address, "tls": int(self.server.tls),
                 "request": request.name, "pattern": self.keys.pattern, "first": self.keys.first,
                 "keys": self.keys.count, "order": self.keys.order.value,
-                "connections": self.connections, "milliseconds": round(seconds * 1000),
+                "connections": self.connections, "streams": self.streams,
+                "milliseconds": round(seconds * 1000),
                 "requests": self.requests, "rate": self.rate, "reconnect": int(self.reconnect),
                 "starts": self.starts, "exact-bytes": self.exact_bytes,
                 "least-body": self.least_body, "bodiless": int(self.bodiless),
