@@ -103,6 +103,9 @@ deb: $(BUILD)/lapse
 # Each suite's rules.mk adds its programs and scripts to TESTS. They all print TAP.
 TESTS :=
 include $(wildcard tests/*/rules.mk)
+# These are long, and have no threads for TSan to watch.
+ONE_THREAD := %/model/test_cache %/test_pages %/test_policies %/test_damage
+TESTS := $(filter-out $(if $(filter thread,$(SANITIZE)),$(ONE_THREAD)),$(TESTS))
 
 test: $(BUILD)/lapse $(TESTS)
 	@LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(TESTS)

@@ -9,119 +9,47 @@
 #include "api/server/tls.h"
 #include "service/base/clock.h"
 #include "service/base/log.h"
-#include "service/base/memory.h"
 #include "service/base/signals.h"
+#include "service/store/embedded.h"
 
 #define EXIT_BAD_OPTION 2
-
-static void wake_subscribers(void *context)
-{
-    struct api *api = context;
-    waitlist_wake_all(&api->subscribers);
-}
-
-static void wake_lease_waiters(void *context, uint64_t key_hash)
-{
-    struct api *api = context;
-    for (size_t i = 0; i < LEASE_WAITLISTS; i++)
-        if (!key_hash || i == key_hash % LEASE_WAITLISTS)
-            waitlist_wake_all(&api->lease_waiters[i]);
-}
-
-static size_t memory_beside_cache(void *context)
-{
-    const struct api *api = context;
-    struct history_usage events = history_usage(api->history);
-    return server_usage(api->server).memory_bytes + events.bytes +
-           events.readers * STREAM_BLOCK_BYTES;
-}
-
-static struct cache_options limits_of(const struct config *config)
-{
-    return (struct cache_options){config->max_memory, config->max_entries,
-                                  (enum cache_policy)config->policy, config->threads};
-}
-
-static bool create_core(struct api *api)
-{
-    const struct config *config = api->config;
-    struct cache_options limits = limits_of(config);
-    api->cache = cache_create(&limits);
-    if (!api->cache)
-        return false;
-    waitlist_init(&api->subscribers);
-    for (size_t i = 0; i < LEASE_WAITLISTS; i++)
-        waitlist_init(&api->lease_waiters[i]);
-    cache_on(api->cache, CACHE_LEASE_ENDED, wake_lease_waiters, api);
-    api->history = history_create(api->cache, config->event_buffer, wake_subscribers, api);
-    api->traffic = traffic_create(config->threads);
-    return api->history && api->traffic && ttl_monitor_init(&api->ttl, api->cache) &&
-           capacity_monitor_init(&api->capacity, api->cache, config->max_entries,
-                                 config->clear_factor) &&
-           resident_monitor_init(&api->resident, api->cache, config->max_memory,
-                                 memory_beside_cache, api);
-}
-
-static void open_for_clients(struct api *api)
-{
-    monitor_start(api->resident.monitor);
-    monitor_start(api->ttl.monitor);
-    monitor_start(api->capacity.monitor);
-    api->is_loaded = true;
-}
-
-// A start counts as a subscriber, so that what lapsed meanwhile is kept for those that come back.
-static bool load(struct api *api)
-{
-    history_attach(api->history, true);
-    enum load_status status = journal_load(api->journal);
-    history_detach(api->history, true);
-    if (status == LOAD_DONE)
-        open_for_clients(api);
-    return status != LOAD_FAILED;
-}
 
 static bool start(struct api *api, struct tls *tls)
 {
     const struct config *config = api->config;
-    if (!create_core(api)) {
-        log_write(LOG_ERROR, "cannot set up the cache: %s", strerror(errno));
+    api->store = embedded_open(config, signals_stop_is_pending);
+    if (!api->store)
+        return false;
+    api->crew = crew_create(config->threads);
+    api->traffic = traffic_create(config->threads);
+    if (!api->crew || !api->traffic) {
+        log_write(LOG_ERROR, "cannot start: out of memory");
         return false;
     }
-    struct journal_options options = {config->data_dir, limits_of(config), signals_stop_is_pending};
-    api->journal = config->data_dir ? journal_open(api->cache, &options) : NULL;
-    if (config->data_dir && !api->journal)
-        return false;
     struct server_handler handler = api_handler(api);
     api->server = server_create(config, &handler,
                                 (struct server_protocols){&http1_transport, &http2_transport, tls});
     if (!api->server)
         return false;
-    if (api->journal)
-        return server_start(api->server) && load(api);
-    open_for_clients(api);
-    return server_start(api->server);
+    // Only a journal takes long to load, and meanwhile health checks must be answered.
+    const struct store_type *store = api->store->type;
+    if (config->data_dir)
+        return server_start(api->server) && store->load(api->store) != LOAD_FAILED;
+    return store->load(api->store) != LOAD_FAILED && server_start(api->server);
 }
 
-// The monitors wake each other and the workers, so all are stopped before any is destroyed. The
-// cache is left to the kernel, which frees millions of entries far sooner than free() would.
 static void stop(struct api *api)
 {
-    if (api->journal)
-        journal_begin_stop(api->journal);
+    if (!api->store)
+        return;
+    api->store->type->begin_stop(api->store);
     if (api->server)
         server_stop(api->server);
-    struct monitor *monitors[] = {api->capacity.monitor, api->ttl.monitor, api->resident.monitor};
-    for (size_t i = 0; i < COUNT_OF(monitors) && api->server; i++)
-        monitor_stop(monitors[i]);
-    if (api->journal)
-        journal_close(api->journal);
-    for (size_t i = 0; i < COUNT_OF(monitors); i++)
-        monitor_destroy(monitors[i]);
+    api->store->type->stop(api->store);
+    crew_destroy(api->crew);
     if (api->server)
         server_destroy(api->server);
-    if (api->history)
-        history_destroy(api->history);
+    api->store->type->destroy(api->store);
     free(api->traffic);
 }
 
@@ -133,7 +61,6 @@ static void reload(void *reloader)
 static bool serve(const struct config *config, struct tls *tls)
 {
     signals_hold_stop();
-    memory_configure(config->max_memory);
     struct reload_group files[] = {tls_reload_group(tls, config)};
     struct reloader *reloader = log_start() ? reloader_start(files, COUNT_OF(files)) : NULL;
     if (!reloader) {

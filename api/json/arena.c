@@ -4,12 +4,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "service/base/buffer.h"
 #include "service/base/check.h"
 #include "service/base/macros.h"
 
-#define CHUNK_BYTES (32 * KIB)
+#define CHUNK_BYTES (64 * KIB - sizeof(struct json_chunk))
 
+// Lies at the start of its own buffer.
 struct json_chunk {
+    struct buffer buffer;
     struct json_chunk *next;
     double bytes[]; // nothing in a cJSON node needs stricter alignment
 };
@@ -18,14 +21,32 @@ static _Thread_local struct json_arena *current;
 
 static void *add_chunk(struct json_arena *arena, size_t size)
 {
-    struct json_chunk *chunk = malloc(sizeof *chunk + size);
-    if (!chunk) {
+    struct buffer buffer = {0};
+    if (!buffer_resize(&buffer, sizeof(struct json_chunk) + size)) {
         arena->failure = JSON_ARENA_NO_MEMORY;
         return NULL;
     }
-    chunk->next = arena->chunks;
+    struct json_chunk *chunk = (struct json_chunk *)buffer.data;
+    *chunk = (struct json_chunk){buffer, arena->chunks};
     arena->chunks = chunk;
     return chunk->bytes;
+}
+
+void *json_arena_take(struct json_arena *arena, size_t size)
+{
+    size = roundup(size, sizeof(double));
+    if (size > arena->left_in_chunk) {
+        // A long string gets a chunk of its own, so that little of a shared one goes unused.
+        if (size > CHUNK_BYTES / 8)
+            return add_chunk(arena, size);
+        arena->next = add_chunk(arena, CHUNK_BYTES);
+        arena->left_in_chunk = arena->next ? CHUNK_BYTES : 0;
+        if (!arena->next)
+            return NULL;
+    }
+    arena->left_in_chunk -= size;
+    arena->next += size;
+    return arena->next - size;
 }
 
 static void *allocate(size_t size)
@@ -40,19 +61,7 @@ static void *allocate(size_t size)
         }
         arena->nodes_left--;
     }
-    size = roundup(size, sizeof(double));
-    if (size > arena->left_in_chunk) {
-        // A long string gets a chunk of its own, so that little of a shared one goes unused.
-        if (size > CHUNK_BYTES / 32)
-            return add_chunk(arena, size);
-        arena->next = add_chunk(arena, CHUNK_BYTES);
-        arena->left_in_chunk = arena->next ? CHUNK_BYTES : 0;
-        if (!arena->next)
-            return NULL;
-    }
-    arena->left_in_chunk -= size;
-    arena->next += size;
-    return arena->next - size;
+    return json_arena_take(arena, size);
 }
 
 static void release(void *block)
@@ -75,11 +84,17 @@ void json_arena_open(struct json_arena *arena, size_t most_nodes)
     current = arena;
 }
 
-void json_arena_close(struct json_arena *arena)
+void json_arena_close(void)
 {
-    for (struct json_chunk *chunk = arena->chunks, *next; chunk; chunk = next) {
-        next = chunk->next;
-        free(chunk);
-    }
     current = NULL;
+}
+
+void json_arena_free(struct json_arena *arena)
+{
+    while (arena->chunks) {
+        struct buffer buffer = arena->chunks->buffer;
+        arena->chunks = arena->chunks->next;
+        buffer_free(&buffer);
+    }
+    arena->left_in_chunk = 0;
 }

@@ -1,5 +1,5 @@
 // Where cJSON gets its memory. Everything it allocates on a thread between json_arena_open and
-// json_arena_close comes from one capped arena, and is freed together.
+// json_arena_close comes from one capped arena, which any thread may free later.
 #pragma once
 
 #include <stddef.h>
@@ -18,4 +18,8 @@ struct json_arena {
 // Strings take no more than their text did, so it is nodes that need a cap. A string that is just
 // the size of a node counts as one.
 void json_arena_open(struct json_arena *arena, size_t most_nodes);
-void json_arena_close(struct json_arena *arena);
+void json_arena_close(void);
+// One that is all zeroes is fine.
+void json_arena_free(struct json_arena *arena);
+// Memory that is freed with the rest. It need not be open.
+void *json_arena_take(struct json_arena *arena, size_t size);

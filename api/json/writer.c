@@ -2,8 +2,9 @@
 
 #include <nettle/base64.h>
 
+#include "service/base/clock.h"
 #include "service/base/units.h"
-#include "service/cache/entry.h"
+#include "service/cache/item.h"
 
 typedef signed char block __attribute__((vector_size(16)));
 
@@ -88,17 +89,18 @@ static void write_base64(struct buffer *out, struct text bytes)
     buffer_append(out, TEXT("\",\"encoding\":\"base64\""));
 }
 
-void json_value_members(struct buffer *out, const struct entry *entry)
+bool json_value_members(struct buffer *out, const struct item *item)
 {
-    struct text value = entry_value(entry);
+    struct text value = item->value;
     size_t plain = plain_length(value);
     buffer_append(out, TEXT(",\"value\":"));
-    if (text_is_utf8(text_skip(value, plain)))
+    bool is_text = plain == value.length || text_is_utf8(text_skip(value, plain));
+    if (is_text)
         write_string(out, value, plain);
     else
         write_base64(out, value);
 
-    struct labels labels = entry_labels(entry);
+    struct labels labels = item->labels;
     if (labels.content_type.length) {
         buffer_append(out, TEXT(",\"content_type\":"));
         json_string(out, labels.content_type);
@@ -107,13 +109,39 @@ void json_value_members(struct buffer *out, const struct entry *entry)
         buffer_append(out, TEXT(",\"content_encoding\":"));
         json_string(out, labels.content_encoding);
     }
+    return is_text;
+}
+
+void json_seconds(struct buffer *out, uint64_t milliseconds)
+{
+    char seconds[UNITS_TEXT_MAX];
+    buffer_append(out, (struct text){seconds, units_format_seconds(seconds, milliseconds)});
 }
 
 void json_ttl_member(struct buffer *out, uint64_t ttl_ms)
 {
     if (!ttl_ms)
         return;
-    char seconds[UNITS_TEXT_MAX];
     buffer_append(out, TEXT(",\"ttl\":"));
-    buffer_append(out, (struct text){seconds, units_format_seconds(seconds, ttl_ms)});
+    json_seconds(out, ttl_ms);
+}
+
+void json_settings_members(struct buffer *out, const struct settings *settings)
+{
+    if (settings->idle_ms) {
+        buffer_append(out, TEXT(",\"idle\":"));
+        json_seconds(out, settings->idle_ms);
+    }
+    if (settings->fixed_deadline) {
+        char date[UNITS_TEXT_MAX];
+        size_t length = units_format_date(date, clock_to_wall_ms(settings->fixed_deadline));
+        buffer_append(out, TEXT(",\"expires\":"));
+        json_string(out, (struct text){date, length});
+    }
+    if (settings->is_pinned)
+        buffer_append(out, TEXT(",\"pin\":true"));
+    if (settings->queue[0]) {
+        buffer_append(out, TEXT(",\"queue\":"));
+        json_string(out, text_of(settings->queue));
+    }
 }

@@ -98,7 +98,9 @@ static bool check_origin(struct request *request, const struct config *config)
         answer_preflight(request);
         return false;
     }
-    reply_header(request, "Access-Control-Expose-Headers", "ETag, X-TTL, X-Lease, Retry-After");
+    reply_header(request, "Access-Control-Expose-Headers",
+                 "ETag, X-TTL, X-Lease, Retry-After, X-Idle, X-Expires, X-Pinned, X-Queue, "
+                 "Content-Range, Accept-Ranges");
     return true;
 }
 

@@ -5,86 +5,48 @@
 #include "service/base/clock.h"
 
 #define HEARTBEAT_MS 15000
-#define EVENTS_PER_READ 64
-// One step stops at whichever comes first, so that other clients get their turn. Most events then
-// still fit the block.
-#define STEP_BYTES (STREAM_BLOCK_BYTES - 2 * KIB)
-#define STEP_EVENTS 2048
+// One step of the store can add as much again, or more if its values need escapes.
+#define STEP_BYTES (STREAM_BLOCK_BYTES / 4)
 #define DEFAULT_CAUSES (1U << CACHE_EXPIRED | 1U << CACHE_EVICTED)
 
-static void write_id(struct request *request)
-{
-    const struct call *call = call_of(request);
-    buffer_append(&request->output, TEXT("id: "));
-    position_write(&request->output,
-                   (struct position){history_epoch(call->api->history), call->subscriber.position});
-    buffer_append(&request->output, TEXT("\n"));
-}
-
-// Browsers drop a message that has no data.
-static void write_gap(struct request *request)
-{
-    write_id(request);
-    buffer_append(&request->output,
-                  TEXT("event: gap\ndata: {\"detail\":\"Events may have been missed.\"}\n\n"));
-}
-
-static bool is_wanted(const struct query *query, const struct event *event)
-{
-    uint64_t causes = query->numbers[PARAMETER_CAUSE] ?: DEFAULT_CAUSES;
-    return (causes >> event->cause & 1) &&
-           text_starts_with(entry_key(event->entry), query_prefix(query));
-}
-
-static void write_event(struct request *request, const struct event *event)
+static void begin_message(struct request *request, struct text name)
 {
     struct buffer *out = &request->output;
-    write_id(request);
-    buffer_append(out, TEXT("event: "));
-    buffer_append(out, cause_names[event->cause]);
-    buffer_append(out, TEXT("\ndata: {\"key\":"));
-    json_string(out, entry_key(event->entry));
+    buffer_append(out, TEXT("id: "));
+    position_write(out, call_of(request)->task.following.position);
+    buffer_append(out, TEXT("\nevent: "));
+    buffer_append(out, name);
+    buffer_append(out, TEXT("\ndata: "));
+}
+
+// Several clients drop a message that has no data, and its id with it.
+static void write_message(struct request *request, struct text name, struct text data)
+{
+    begin_message(request, name);
+    buffer_append(&request->output, data);
+    buffer_append(&request->output, TEXT("\n\n"));
+}
+
+static void write_event(void *context, const struct event *event)
+{
+    struct request *request = context;
+    struct buffer *out = &request->output;
+    begin_message(request, cause_names[event->cause]);
+    buffer_append(out, TEXT("{\"key\":"));
+    json_string(out, event->item.key);
     buffer_append(out, TEXT(",\"cause\":"));
     json_string(out, cause_names[event->cause]);
     buffer_append(out, TEXT(",\"created_at\":"));
     json_unsigned(out, event->created_at);
     buffer_append(out, TEXT(",\"at\":"));
     json_unsigned(out, event->at);
-    if (call_of(request)->query.numbers[PARAMETER_VALUES] && event->cause != CACHE_DELETED) {
+    if (call_of(request)->query.values && event->cause != CACHE_DELETED) {
         if (event->has_value)
-            json_value_members(out, event->entry);
+            json_value_members(out, &event->item);
         else
             buffer_append(out, TEXT(",\"value_omitted\":true"));
     }
     buffer_append(out, TEXT("}\n\n"));
-}
-
-// True when the subscriber has caught up.
-static bool write_events(struct request *request)
-{
-    struct call *call = call_of(request);
-    for (size_t seen = 0; seen < STEP_EVENTS && request->output.length < STEP_BYTES;) {
-        struct event *events[EVENTS_PER_READ];
-        uint64_t position = call->subscriber.position;
-        bool gap;
-        size_t count = history_read(call->api->history, &position, events, EVENTS_PER_READ, &gap);
-        for (size_t i = 0; i < count; i++) {
-            if (request->output.length < STEP_BYTES) {
-                call->subscriber.position++;
-                if (is_wanted(&call->query, events[i]))
-                    write_event(request, events[i]);
-            }
-            event_release(events[i]);
-        }
-        if (gap) {
-            call->subscriber.position = position;
-            write_gap(request);
-        } else if (count < EVENTS_PER_READ) {
-            return call->subscriber.position == position;
-        }
-        seen += count;
-    }
-    return false;
 }
 
 // On a whole second, so that many idle subscribers cost one wake-up.
@@ -93,61 +55,81 @@ static uint64_t next_heartbeat(uint64_t now)
     return (now + HEARTBEAT_MS) / 1000 * 1000;
 }
 
+// If the store fails, the stream ends, and the client resumes.
 static void send_more(struct request *request)
 {
-    struct subscriber *subscriber = &call_of(request)->subscriber;
+    struct call *call = call_of(request);
+    struct task *task = &call->task;
     bool is_stopping = request_is_stopping(request);
-    waitlist_add(&call_of(request)->api->subscribers, request->waiter);
-    bool has_caught_up = write_events(request);
+    enum progress progress;
+    do
+        progress = store_step(call->api->store, task);
+    while (progress == TASK_GOES_ON && request->output.length < STEP_BYTES &&
+           !request_slice_is_over(request));
+    if (progress == TASK_DONE && task->status != CACHE_OK)
+        return;
+    if (progress == TASK_DONE)
+        write_message(request, TEXT("gap"), TEXT("{\"detail\":\"Events may have been missed.\"}"));
+
     uint64_t now = clock_now_ms();
     // It carries the id, so that a subscriber whose filter is quiet does not resume from long ago.
-    if (!request->output.length && now >= subscriber->heartbeat_at) {
-        buffer_append(&request->output, TEXT(": heartbeat\n"));
-        write_id(request);
-        buffer_append(&request->output, TEXT("\n"));
-    }
+    if (!request->output.length && now >= call->heartbeat_at)
+        write_message(request, TEXT("heartbeat"), TEXT("{}"));
     if (request->output.length)
-        subscriber->heartbeat_at = next_heartbeat(now);
-    else if (!has_caught_up || !is_stopping)
-        request_wait(request, has_caught_up ? subscriber->heartbeat_at : 0, send_more);
+        call->heartbeat_at = next_heartbeat(now);
+    else if (progress == TASK_GOES_ON)
+        request_yield(request, send_more);
+    else if (!is_stopping)
+        request_wait(request, MIN(task->wake_at, call->heartbeat_at), send_more);
 }
 
-static void unsubscribe(struct request *request)
+// EventSource gives up for good on any status but 200, and reconnects when a stream ends.
+static void ask_to_come_back(struct request *request)
 {
-    const struct call *call = call_of(request);
-    history_detach(call->api->history, call->query.numbers[PARAMETER_VALUES]);
+    buffer_append(&request->output, TEXT("retry: 1000\n\n"));
+    reply_output(request, 200, "text/event-stream");
+}
+
+static void open_stream(struct request *request)
+{
+    struct call *call = call_of(request);
+    if (call->task.status != CACHE_OK) {
+        ask_to_come_back(request);
+        return;
+    }
+    call->heartbeat_at = next_heartbeat(clock_now_ms());
+    buffer_append(&request->output, TEXT("retry: 1000\n"));
+    write_message(request, TEXT("ready"), TEXT("{}"));
+    reply_stream(request, "text/event-stream", send_more);
 }
 
 void events_subscribe(struct request *request)
 {
-    struct call *call = call_of(request);
-    struct buffer *out = &request->output;
+    const struct call *call = call_of(request);
+    const struct query *query = &call->query;
+    // A client that reconnects keeps its URL, and adds the newer id to it or to its headers.
+    struct given_position from =
+        query->last_event_id.is_given ? query->last_event_id : query->after;
     struct text header = request->headers[HEADER_LAST_EVENT_ID];
-    struct position from = call->query.position;
-    if (header.length && !position_parse(header, &from)) {
+    if (header.length && !position_parse(header, &from.position)) {
         reply_problem(request, PROBLEM_BAD_HEADER,
                       "Last-Event-ID is not an id that this service gave out. Send one unchanged, "
                       "or none to start from now.");
         return;
     }
-    buffer_append(out, TEXT("retry: 1000\n"));
-    // EventSource gives up for good on any status but 200, and reconnects when a stream ends.
-    if (!call->api->is_loaded || request_is_stopping(request) || request->method == METHOD_HEAD) {
-        buffer_append(out, TEXT("\n"));
-        reply_output(request, 200, "text/event-stream");
+    if (!call->api->store->is_loaded || request_is_stopping(request) ||
+        request->method == METHOD_HEAD) {
+        ask_to_come_back(request);
         return;
     }
-
-    uint64_t epoch = history_epoch(call->api->history);
-    uint64_t next = history_attach(call->api->history, call->query.numbers[PARAMETER_VALUES]);
-    call->cleanup = unsubscribe;
-    if (!header.length && !(call->query.given & QUERY(AFTER)))
-        from = (struct position){epoch, next};
-    // Position 0 is never held, so an id from another run leads to a gap.
-    call->subscriber =
-        (struct subscriber){from.epoch == epoch ? from.number : 0, next_heartbeat(clock_now_ms())};
-    buffer_append(out, TEXT("id: "));
-    position_write(out, from);
-    buffer_append(out, TEXT("\nevent: ready\ndata: {}\n\n"));
-    reply_stream(request, "text/event-stream", send_more);
+    struct task *task = call_new_task(request, TASK_FOLLOW);
+    task->waits_until = CLOCK_NEVER;
+    task->following = (struct following){
+        .filter = {query_prefix(query), (unsigned)query->causes ?: DEFAULT_CAUSES, query->values},
+        .visit = write_event,
+        .context = request,
+        .resumes = from.is_given || header.length,
+        .position = from.position,
+    };
+    call_run(request, open_stream);
 }

@@ -21,4 +21,5 @@ struct figure {
 
 typedef void figure_visitor(void *context, const struct figure *figure);
 
-void figures_each(struct api *api, figure_visitor *visit, void *context);
+void figures_each(const struct api *api, const struct store_figures *store, figure_visitor *visit,
+                  void *context);

@@ -9,6 +9,11 @@
 #define FIRST_BOUND_US 16
 #define LAST_BOUND_US (1 << 24)
 
+struct queue_row {
+    char name[QUEUE_NAME_ROOM];
+    struct queue_figures figures;
+};
+
 static void write_heading(struct buffer *out, const char *metric, const char *type,
                           const char *help)
 {
@@ -41,13 +46,51 @@ static void write_histogram(struct buffer *out, const char *metric, const char *
     buffer_printf(out, "lapse_%s_count %" PRIu64 "\n", metric, count);
 }
 
-void metrics_get(struct request *request)
+static void keep_queue(void *context, const struct queue_figures *figures)
 {
-    struct api *api = call_of(request)->api;
+    struct queue_row row = {.figures = *figures};
+    text_copy(row.name, text_of(figures->name));
+    buffer_append(context, (struct text){(const char *)&row, sizeof row});
+}
+
+// A queue's name has no character that a label would have to escape.
+static void write_queues(struct buffer *out, const struct buffer *kept)
+{
+    const struct queue_row *rows = (const struct queue_row *)kept->data;
+    size_t count = kept->length / sizeof *rows;
+    write_heading(out, "queue_jobs", "gauge", "Timers that are scheduled, and jobs.");
+    for (size_t i = 0; i < count; i++) {
+        const struct queue_figures *queue = &rows[i].figures;
+        const char *states[] = {"scheduled", "ready", "claimed"};
+        size_t numbers[] = {queue->scheduled, queue->ready, queue->claimed};
+        for (size_t state = 0; state < COUNT_OF(states); state++)
+            buffer_printf(out, "lapse_queue_jobs{queue=\"%s\",state=\"%s\"} %zu\n", rows[i].name,
+                          states[state], numbers[state]);
+    }
+    write_heading(out, "queue_oldest_ready_seconds", "gauge",
+                  "How long the first ready job has waited.");
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(out, "lapse_queue_oldest_ready_seconds{queue=\"%s\"} %.3f\n", rows[i].name,
+                      (double)rows[i].figures.oldest_ready_ms / 1000);
+}
+
+static void finish(struct request *request)
+{
+    write_queues(&request->output, &request->body);
+    if (request->body.failure)
+        reply_out_of_memory(request);
+    else
+        reply_output(request, 200, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+static void write_figures(struct request *request)
+{
+    const struct api *api = call_of(request)->api;
+    const struct store_figures *store = &call_of(request)->task.figures;
     struct buffer *out = &request->output;
     write_heading(out, "build_info", "gauge", "The version, as a label.");
     buffer_append(out, TEXT("lapse_build_info{version=\"" LAPSE_VERSION "\"} 1\n"));
-    figures_each(api, write_figure, out);
+    figures_each(api, store, write_figure, out);
 
     write_heading(out, "http_requests_total", "counter", "Requests answered.");
     traffic_write_counts(api->traffic, "lapse_http_requests_total", out);
@@ -56,7 +99,19 @@ void metrics_get(struct request *request)
     write_histogram(out, "http_request_duration_seconds",
                     "From a request's head to the end of its reply, event streams aside.",
                     &latency);
-    histogram_add(&lag, &api->ttl.lag);
+    histogram_add(&lag, store->lag);
     write_histogram(out, "expiry_lag_seconds", "From an entry's deadline to its removal.", &lag);
-    reply_output(request, 200, "text/plain; version=0.0.4; charset=utf-8");
+    if (!store->queue_count) {
+        finish(request);
+        return;
+    }
+    // The lines of a metric must be together, so the queues are kept first. A GET has no body.
+    call_new_task(request, TASK_LIST_QUEUES)->queue_listing =
+        (struct queue_listing){NULL, keep_queue, &request->body};
+    call_run(request, finish);
+}
+
+void metrics_get(struct request *request)
+{
+    stats_take(request, write_figures);
 }

@@ -1,92 +1,74 @@
 // /monitors
 #include "api/routes/routes.h"
 
-// NULL when the path names none; then the request has its reply.
-static struct monitor *named_monitor(struct request *request)
+static const char *const monitor_names[MONITORS] = {"ttl", "capacity"};
+
+// On false the path names none, and the request has its reply.
+static bool find_monitor(struct request *request)
 {
-    const struct call *call = call_of(request);
-    struct monitor *monitors[] = {call->api->ttl.monitor, call->api->capacity.monitor};
-    for (size_t i = 0; i < COUNT_OF(monitors); i++)
-        if (text_matches(call->name, text_of(monitor_name(monitors[i]))))
-            return monitors[i];
-    reply_problem(request, PROBLEM_NO_ROUTE,
-                  "There is no monitor \"%.*s\". The monitors are ttl and capacity.",
-                  TEXT_SHOWN(call->name));
-    return NULL;
+    struct call *call = call_of(request);
+    call->monitoring = (struct monitoring){0};
+    for (enum monitor_name *name = &call->monitoring.name; *name < MONITORS; ++*name)
+        if (text_matches(call->name, text_of(monitor_names[*name])))
+            return true;
+    return reply_problem(request, PROBLEM_NO_ROUTE,
+                         "There is no monitor \"%.*s\". The monitors are ttl and capacity.",
+                         TEXT_SHOWN(call->name));
 }
 
-static void reply_monitor(struct request *request, const struct monitor *monitor,
-                          const struct monitor_pass *pass)
-{
-    reply_stats(request, "monitors", monitor_name(monitor), pass);
-}
-
-void monitors_list(struct request *request)
+static void show_all(struct request *request)
 {
     reply_stats(request, "monitors", NULL, NULL);
 }
 
+static void show_one(struct request *request)
+{
+    const struct monitoring *monitoring = &call_of(request)->monitoring;
+    reply_stats(request, "monitors", monitor_names[monitoring->name],
+                monitoring->order == MONITOR_RUN ? &monitoring->pass : NULL);
+}
+
+void monitors_list(struct request *request)
+{
+    stats_take(request, show_all);
+}
+
 void monitors_get(struct request *request)
 {
-    const struct monitor *monitor = named_monitor(request);
-    if (monitor)
-        reply_monitor(request, monitor, NULL);
+    if (find_monitor(request))
+        stats_take(request, show_one);
 }
 
-void monitors_stop(struct request *request)
-{
-    struct monitor *monitor = named_monitor(request);
-    if (monitor) {
-        monitor_stop(monitor);
-        reply_monitor(request, monitor, NULL);
-    }
-}
-
-static void continue_pass(struct request *request)
+static void after_order(struct request *request)
 {
     struct call *call = call_of(request);
-    while (monitor_process(named_monitor(request), &call->pass.totals)) {
-        if (request_slice_is_over(request)) {
-            request_yield(request, continue_pass);
-            return;
-        }
-    }
-    call->pass.next(request);
+    call->monitoring = call->task.monitoring;
+    if (call->task.status == CACHE_OK)
+        stats_take(request, show_one);
+    else
+        reply_failure(request, call->task.status);
 }
 
-static void make_pass(struct request *request, request_step *next)
+static void give_order(struct request *request, enum monitor_order order)
 {
-    call_of(request)->pass.totals = (struct monitor_pass){0};
-    call_of(request)->pass.next = next;
-    continue_pass(request);
-}
-
-static void report_pass(struct request *request)
-{
-    reply_monitor(request, named_monitor(request), &call_of(request)->pass.totals);
-}
-
-void monitors_run(struct request *request)
-{
-    if (named_monitor(request))
-        make_pass(request, report_pass);
-}
-
-static void start(struct request *request)
-{
-    monitor_start(named_monitor(request));
-    monitors_get(request);
+    if (!find_monitor(request))
+        return;
+    call_new_task(request, TASK_MONITOR)->monitoring =
+        (struct monitoring){.name = call_of(request)->monitoring.name, .order = order};
+    call_run(request, after_order);
 }
 
 void monitors_start(struct request *request)
 {
-    const struct api *api = call_of(request)->api;
-    const struct monitor *monitor = named_monitor(request);
-    size_t max_entries = api->config->max_entries;
-    // The size is within the limit by the time that the monitor is said to be running.
-    if (monitor == api->capacity.monitor && max_entries &&
-        cache_usage(api->cache).size > max_entries)
-        make_pass(request, start);
-    else if (monitor)
-        start(request);
+    give_order(request, MONITOR_START);
+}
+
+void monitors_stop(struct request *request)
+{
+    give_order(request, MONITOR_STOP);
+}
+
+void monitors_run(struct request *request)
+{
+    give_order(request, MONITOR_RUN);
 }

@@ -1,7 +1,8 @@
-// From what the cache says to what the client hears.
+// From what the store says to what the client hears.
 #include "api/json/writer.h"
 #include "api/routes/routes.h"
 #include "service/base/check.h"
+#include "service/base/clock.h"
 #include "service/base/units.h"
 
 static const struct {
@@ -10,9 +11,6 @@ static const struct {
 } failures[] = {
     [CACHE_NOT_FOUND] = {PROBLEM_NOT_FOUND,
                          "No such key: it was never stored, or it has lapsed or been removed."},
-    [CACHE_PRECONDITION_FAILED] = {PROBLEM_PRECONDITION_FAILED,
-                                   "The key's state does not meet If-Match or If-None-Match, so "
-                                   "nothing was changed. Read it again for its ETag."},
     [CACHE_LEASE_LOST] = {PROBLEM_LEASE_LOST,
                           "This lease is unknown, has lapsed, or was voided by another write or a "
                           "delete, so nothing was changed. Ask for the key again."},
@@ -21,68 +19,115 @@ static const struct {
                             "Store one, or delete the key to count from 0."},
     [CACHE_OVERFLOW] = {PROBLEM_OVERFLOW, "The sum would not fit a signed 64-bit number, so the "
                                           "value is unchanged."},
+    [CACHE_NOT_A_LIMITER] = {PROBLEM_NOT_A_LIMITER,
+                             "The key holds a value that rate did not store. Use another key, or "
+                             "delete this one."},
+    [CACHE_BAD_TIMER] = {PROBLEM_BAD_PARAMETER,
+                         "A timer needs a deadline and its pin, so nothing was changed. Give ttl, "
+                         "expires or idle, or an empty queue= to make it an ordinary key."},
+    [CACHE_TIMER_TOO_LARGE] = {PROBLEM_VALUE_TOO_LARGE,
+                               "A timer's value is limited to 1048576 bytes. Store a smaller one."},
+    [CACHE_NO_ROOM] = {PROBLEM_NO_ROOM,
+                       "Pinned entries and jobs leave no room for this write, so it changed "
+                       "nothing. They may take three quarters of the limits. Acknowledge jobs, "
+                       "delete pinned keys, or raise --max-memory or --max-entries."},
+    [CACHE_TOO_MANY_QUEUES] = {PROBLEM_NO_ROOM,
+                               "There are 1000 queues already, which is the limit. A queue goes "
+                               "when its last timer and job have."},
+    [CACHE_STALE_CURSOR] = {PROBLEM_BAD_PARAMETER,
+                            "cursor: it is from another node, or from before a restart. List from "
+                            "the start."},
     [CACHE_NO_MEMORY] = {PROBLEM_OUT_OF_MEMORY,
-                         "The service could not get memory for the write. Try again."},
+                         "The service could not get memory for this request. Try again."},
     [CACHE_NOT_RECORDED] = {PROBLEM_STORAGE_FAILED,
                             "The journal's disk is full or failing, so the write was refused. "
                             "Reads go on, and writes will once the disk recovers."},
+    [CACHE_NOT_DURABLE] = {PROBLEM_NOT_DURABLE,
+                           "The change was made, but the journal's disk failed before it was "
+                           "recorded. It will be once the disk recovers, and is lost if the "
+                           "service stops first."},
 };
 
-void reply_partial_failure(struct request *request, enum cache_status status, const char *member,
-                           size_t count)
+void reply_failure(struct request *request, enum cache_status status)
 {
-    CHECK(failures[status].detail);
-    reply_problem_with(request, failures[status].problem, failures[status].detail, "\"%s\":%zu",
-                       member, count);
-}
-
-void reply_cache_failure(struct request *request, enum cache_status status)
-{
-    CHECK(failures[status].detail);
+    CHECK(status < COUNT_OF(failures) && failures[status].detail);
     reply_problem(request, failures[status].problem, "%s", failures[status].detail);
 }
 
-// Takes over the caller's reference.
-static void reply_entry(struct request *request, unsigned status, struct entry *entry)
+void reply_count(struct request *request, const char *member, size_t count, struct text more)
 {
-    struct labels labels = entry_labels(entry);
+    enum cache_status status = call_of(request)->task.status;
+    if (!cache_succeeded(status) && status != CACHE_NOT_FOUND) {
+        CHECK(status < COUNT_OF(failures) && failures[status].detail);
+        reply_problem_with(request, failures[status].problem, failures[status].detail, "\"%s\":%zu",
+                           member, count);
+        return;
+    }
+    struct buffer *out = &request->output;
+    buffer_append(out, TEXT("{"));
+    json_string(out, text_of(member));
+    buffer_append(out, TEXT(":"));
+    json_unsigned(out, count);
+    buffer_append(out, more);
+    buffer_append(out, TEXT("}\n"));
+    reply_json(request);
+}
+
+void reply_add_etag(struct request *request, uint64_t stamp, struct item_headers *room)
+{
+    if (!stamp)
+        return;
+    etag_format(stamp, room->etag);
+    reply_header(request, "ETag", room->etag);
+}
+
+static void add_seconds(struct request *request, const char *name, uint64_t milliseconds,
+                        char *room)
+{
+    if (!milliseconds)
+        return;
+    room[units_format_seconds(room, milliseconds)] = '\0';
+    reply_header(request, name, room);
+}
+
+void reply_add_ttl(struct request *request, uint64_t ttl_ms, struct item_headers *room)
+{
+    add_seconds(request, "X-TTL", ttl_ms, room->ttl);
+}
+
+void reply_add_settings(struct request *request, const struct settings *settings,
+                        struct item_headers *room)
+{
+    add_seconds(request, "X-Idle", settings->idle_ms, room->idle);
+    if (settings->fixed_deadline) {
+        room->expires[units_format_date(room->expires,
+                                        clock_to_wall_ms(settings->fixed_deadline))] = '\0';
+        reply_header(request, "X-Expires", room->expires);
+    }
+    if (settings->is_pinned)
+        reply_header(request, "X-Pinned", "true");
+    if (settings->queue[0])
+        reply_header(request, "X-Queue", settings->queue);
+}
+
+void reply_value(struct request *request, unsigned status, const struct item *item,
+                 struct text body)
+{
+    struct item_headers room;
+    const struct labels *labels = &item->labels;
+    reply_add_etag(request, item->stamp, &room);
+    reply_add_ttl(request, item->settings.ttl_ms, &room);
+    // A browser lays a 304's headers over those that it has stored.
+    if (status == 304 && !item->settings.ttl_ms)
+        reply_header(request, "X-TTL", "0");
     reply_label(request,
-                labels.content_type.length ? labels.content_type.data : "application/octet-stream",
+                labels->content_type.length ? labels->content_type.data
+                                            : "application/octet-stream",
                 "no-cache");
-    if (labels.content_encoding.length)
-        reply_header(request, "Content-Encoding", labels.content_encoding.data);
+    if (labels->content_encoding.length)
+        reply_header(request, "Content-Encoding", labels->content_encoding.data);
     // Whatever its type, a stored value runs no script and has no origin.
     reply_header(request, "Content-Security-Policy", "sandbox");
-    call_of(request)->sent = entry;
-    reply(request, status, entry_value(entry));
-}
-
-// An item with an entry gives the body, and the reply takes over the reference.
-void reply_item(struct request *request, unsigned status, const struct cache_item *item)
-{
-    char etag[ETAG_LENGTH + 1], ttl[UNITS_TEXT_MAX + 1];
-    if (item->stamp) {
-        etag_format(item->stamp, etag);
-        reply_header(request, "ETag", etag);
-    }
-    if (item->ttl_ms) {
-        ttl[units_format_seconds(ttl, item->ttl_ms)] = '\0';
-        reply_header(request, "X-TTL", ttl);
-    }
-    if (item->entry)
-        reply_entry(request, status, item->entry);
-    else if (status == 200)
-        reply_json(request);
-    else
-        reply(request, status, TEXT(""));
-}
-
-void reply_count(struct request *request, const char *member, size_t count)
-{
-    buffer_append(&request->output, TEXT("{"));
-    json_string(&request->output, text_of(member));
-    buffer_append(&request->output, TEXT(":"));
-    json_unsigned(&request->output, count);
-    buffer_append(&request->output, TEXT("}\n"));
-    reply_json(request);
+    call_of(request)->sent = item;
+    reply(request, status, body);
 }

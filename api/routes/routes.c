@@ -6,7 +6,6 @@
 #include "service/base/clock.h"
 #include "service/base/log.h"
 
-#define EXPIRY (QUERY(TTL) | QUERY(IDLE))
 #define ROUTE(method_name, pattern, level, ...)                                                    \
     {                                                                                              \
         .method = METHOD_##method_name, .path = TEXT_INIT(pattern), .access = ACCESS_##level,      \
@@ -15,21 +14,35 @@
 
 // The busiest come first.
 const struct route routes[] = {
-    // Some clients send one query on every call, so a read passes over the expiry.
-    ROUTE(GET, "/keys/{key}", READ, .answer = key_get, .query = QUERY(PEEK), .ignored = EXPIRY),
-    ROUTE(PUT, "/keys/{key}", WRITE, .begin = key_begin_put, .query = EXPIRY),
-    ROUTE(POST, "/keys/{key}", WRITE, .begin = key_begin_post,
-          .query = EXPIRY | QUERY(INCR) | QUERY(LEASE) | QUERY(WAIT)),
-    ROUTE(DELETE, "/keys/{key}", WRITE, .answer = key_delete, .query = QUERY(RETURN)),
-    ROUTE(PATCH, "/keys/{key}", WRITE, .begin = key_begin_patch, .query = EXPIRY),
-    ROUTE(POST, "/batch/get", READ, .begin = batch_begin, .answer = batch_get),
-    ROUTE(POST, "/batch/put", WRITE, .begin = batch_begin, .answer = batch_put),
-    ROUTE(POST, "/batch/delete", WRITE, .begin = batch_begin, .answer = batch_delete),
+    // Some clients send one query on every call, so a read passes over the settings.
+    ROUTE(GET, "/keys/{key}", READ, .answer = read_get, .query = QUERY(PEEK),
+          .ignored = QUERY_WISHES),
+    ROUTE(PUT, "/keys/{key}", WRITE, .begin = write_begin_put, .query = QUERY_WISHES),
+    ROUTE(POST, "/keys/{key}", WRITE, .begin = write_begin_post,
+          .query = QUERY_WISHES | QUERY(INCR) | QUERY(MIN) | QUERY(MAX) | QUERY(RATE) |
+                   QUERY(BURST) | QUERY(COST) | QUERY(LEASE) | QUERY(WAIT) | QUERY(REFRESH)),
+    ROUTE(DELETE, "/keys/{key}", WRITE, .answer = write_delete, .query = QUERY(RETURN)),
+    ROUTE(PATCH, "/keys/{key}", WRITE, .begin = write_begin_patch, .query = QUERY_WISHES),
+    ROUTE(POST, "/queues/{queue}/claim", WRITE, .begin = queue_begin_claim,
+          .query = QUERY(LIMIT) | QUERY(WAIT) | QUERY(LEASE) | QUERY(MAX_ATTEMPTS)),
+    ROUTE(POST, "/queues/{queue}/ack", WRITE, .begin = queue_begin_settle,
+          .answer = queue_acknowledge),
+    ROUTE(POST, "/queues/{queue}/defer", WRITE, .begin = queue_begin_settle, .answer = queue_defer,
+          .query = QUERY(FOR)),
+    ROUTE(POST, "/batch/get", READ, .begin = batch_begin_get, .answer = batch_get,
+          .query = QUERY(PEEK)),
+    ROUTE(POST, "/batch/put", WRITE, .begin = batch_begin_put, .answer = batch_write),
+    ROUTE(POST, "/batch/delete", WRITE, .begin = batch_begin_delete, .answer = batch_write),
     ROUTE(GET, "/keys", READ, .answer = listing_get,
           .query = QUERY(PREFIX) | QUERY(LIMIT) | QUERY(CURSOR)),
-    ROUTE(DELETE, "/keys", WRITE, .answer = listing_delete, .query = QUERY(PREFIX) | QUERY(ALL)),
+    ROUTE(DELETE, "/keys", WRITE, .answer = listing_delete,
+          .query = QUERY(PREFIX) | QUERY(ALL) | QUERY(TIMERS)),
+    ROUTE(GET, "/queues", READ, .answer = queue_list),
+    ROUTE(GET, "/queues/{queue}", READ, .answer = queue_list),
+    ROUTE(DELETE, "/queues/{queue}", WRITE, .answer = queue_delete),
     ROUTE(GET, "/events", READ, .answer = events_subscribe, .runs_while_loading = true,
-          .query = QUERY(PREFIX) | QUERY(CAUSE) | QUERY(VALUES) | QUERY(AFTER)),
+          .query =
+              QUERY(PREFIX) | QUERY(CAUSE) | QUERY(VALUES) | QUERY(AFTER) | QUERY(LAST_EVENT_ID)),
     ROUTE(GET, "/stats", READ, .answer = stats_get, .runs_while_loading = true),
     ROUTE(GET, "/metrics", READ, .answer = metrics_get, .runs_while_loading = true),
     ROUTE(GET, "/monitors", READ, .answer = monitors_list, .runs_while_loading = true),
@@ -97,13 +110,24 @@ static void refuse_unrouted(struct request *request)
                   TEXT_SHOWN(request->path), allowed);
 }
 
-static bool read_key(struct request *request, struct call *call)
+static bool read_name(struct request *request, struct call *call)
 {
-    const char *error =
-        percent_decode(call->name, call->key_bytes, &call->name) ?: key_check(call->name);
-    if (error)
-        return reply_problem(request, PROBLEM_BAD_KEY, "The key is %s.", error);
-    request->key = call->name;
+    if (takes_key(call->route)) {
+        const char *error =
+            percent_decode(call->name, call->name_bytes, &call->name) ?: key_check(call->name);
+        if (error)
+            return reply_problem(request, PROBLEM_BAD_KEY, "The key is %s.", error);
+        request->key = call->name;
+    } else if (text_starts_with(call->route->path, TEXT("/queues/"))) {
+        char bytes[ITEM_KEY_MAX];
+        struct text decoded;
+        const char *error = percent_decode(call->name, bytes, &decoded)
+                                ?: queue_name_parse(decoded, call->name_bytes);
+        if (error)
+            return reply_problem(request, PROBLEM_BAD_PARAMETER, "\"%.*s\" is %s.",
+                                 TEXT_SHOWN(call->name), error);
+        call->name = text_of(call->name_bytes);
+    }
     return true;
 }
 
@@ -132,19 +156,18 @@ static bool check_write_headers(struct request *request, const struct route *rou
 static void begin(void *context, struct request *request)
 {
     struct call *call = call_of(request);
-    struct api *api = call->api = context;
+    struct api *api = context;
+    call_init(call, api);
     const struct route *route = call->route = find_route(request, &call->name);
-    call->cleanup = NULL;
-    call->sent = NULL;
 
     enum access unrouted = request->method <= METHOD_HEAD ? ACCESS_READ : ACCESS_WRITE;
     if (request->status || !access_admit(request, api->config, route ? route->access : unrouted))
         return;
     if (!route) {
         refuse_unrouted(request);
-    } else if (!route->runs_while_loading && !api->is_loaded) {
+    } else if (!route->runs_while_loading && !api->store->is_loaded) {
         reply_problem(request, PROBLEM_LOADING, "The journal is still loading. Try again shortly.");
-    } else if ((!takes_key(route) || read_key(request, call)) &&
+    } else if (read_name(request, call) &&
                (route->access != ACCESS_WRITE || check_write_headers(request, route)) &&
                query_read(request, route->query, route->ignored, &call->query)) {
         if (route->begin)
@@ -157,10 +180,7 @@ static void begin(void *context, struct request *request)
 static void end(void *context, struct request *request)
 {
     const struct api *api = context;
-    const struct call *call = call_of(request);
-    if (call->cleanup)
-        call->cleanup(request);
-    cache_release(api->cache, call->sent);
+    call_end(request);
     if (request->status)
         traffic_record(api->traffic, request);
     // The query is left out: a client may have put a token there by mistake.
@@ -173,28 +193,27 @@ static void end(void *context, struct request *request)
 static struct server_burden burden(void *context)
 {
     const struct api *api = context;
-    struct cache_usage usage = cache_usage(api->cache);
-    return (struct server_burden){usage.pinned_bytes, usage.lease_bytes,
-                                  usage.ceiling - MIN(usage.bytes, usage.ceiling)};
+    struct cache_usage usage = api->store->type->usage(api->store);
+    return (struct server_burden){usage.removed_bytes, usage.lease_bytes, usage.unused_bytes};
 }
 
 static bool keeps_removed_value(void *context, const struct request *request)
 {
-    (void)context;
-    const struct entry *sent = call_of(request)->sent;
-    return sent && entry_is_removed(sent);
+    const struct api *api = context;
+    const struct item *sent = call_of(request)->sent;
+    return sent && api->store->type->is_removed(api->store, sent);
 }
 
 static void prefetch(void *context, const struct text *keys, size_t count)
 {
     const struct api *api = context;
-    cache_prefetch(api->cache, keys, count);
+    api->store->type->prefetch(api->store, keys, count);
 }
 
-static void closed(void *context)
+static void turn_ended(void *context, unsigned worker)
 {
-    struct api *api = context;
-    resident_monitor_note_release(&api->resident);
+    const struct api *api = context;
+    api->store->type->flush(api->store, worker);
 }
 
 struct server_handler api_handler(struct api *api)
@@ -207,6 +226,6 @@ struct server_handler api_handler(struct api *api)
         .burden = burden,
         .keeps_removed_value = keeps_removed_value,
         .prefetch = prefetch,
-        .closed = closed,
+        .turn_ended = turn_ended,
     };
 }

@@ -34,10 +34,11 @@ static void add_figure(void *root, const struct figure *figure)
 void reply_stats(struct request *request, const char *section, const char *name,
                  const struct monitor_pass *pass)
 {
+    const struct call *call = call_of(request);
     struct json_arena arena;
     json_arena_open(&arena, SIZE_MAX);
     cJSON *shown = cJSON_CreateObject();
-    figures_each(call_of(request)->api, add_figure, shown);
+    figures_each(call->api, &call->task.figures, add_figure, shown);
     if (section)
         shown = cJSON_GetObjectItemCaseSensitive(shown, section);
     if (name)
@@ -46,14 +47,26 @@ void reply_stats(struct request *request, const char *section, const char *name,
         cJSON_AddItemToObject(shown, "evicted", create_number((double)pass->evicted));
     buffer_append(&request->output, text_of(cJSON_PrintUnformatted(shown)));
     buffer_append(&request->output, TEXT("\n"));
-    json_arena_close(&arena);
+    json_arena_close();
+    json_arena_free(&arena);
     if (arena.failure)
         reply_out_of_memory(request);
     else
         reply_json(request);
 }
 
-void stats_get(struct request *request)
+void stats_take(struct request *request, request_step *next)
+{
+    call_new_task(request, TASK_FIGURES)->figures = (struct store_figures){0};
+    call_run(request, next);
+}
+
+static void show_all(struct request *request)
 {
     reply_stats(request, NULL, NULL, NULL);
+}
+
+void stats_get(struct request *request)
+{
+    stats_take(request, show_all);
 }

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "service/base/units.h"
-#include "service/cache/entry.h"
 
 static int hex_value(char digit)
 {
@@ -23,7 +22,7 @@ const char *percent_decode(struct text encoded, char *out, struct text *decoded)
             byte = (char)(hex_value(encoded.data[i + 1]) << 4 | hex_value(encoded.data[i + 2]));
             i += 2;
         }
-        if (length == ENTRY_KEY_MAX)
+        if (length == ITEM_KEY_MAX)
             return "over the limit of 1024 bytes";
         out[length++] = byte;
     }
@@ -35,7 +34,7 @@ const char *key_check(struct text key)
 {
     if (key.length == 0)
         return "empty: give 1 to 1024 bytes";
-    if (key.length > ENTRY_KEY_MAX)
+    if (key.length > ITEM_KEY_MAX)
         return "over the limit of 1024 bytes";
     const unsigned char *bytes = (const unsigned char *)key.data;
     bool is_ascii = true;
@@ -53,12 +52,26 @@ const char *key_check(struct text key)
 // A label goes back out as a header, so it must be safe as one.
 const char *label_check(struct text label)
 {
-    if (label.length > ENTRY_LABEL_MAX)
+    if (label.length > ITEM_LABEL_MAX)
         return "over the limit of 255 bytes";
     for (size_t i = 0; i < label.length; i++)
         if (!isprint((unsigned char)label.data[i]) && label.data[i] != '\t')
             return "not printable ASCII";
     return NULL;
+}
+
+const char *queue_name_parse(struct text text, char name[QUEUE_NAME_ROOM])
+{
+    static const char error[] = "not a queue's name, which is 1 to 64 of a-z, 0-9, dot, _ and -";
+    struct text suffix = TEXT(QUEUE_DEAD_SUFFIX);
+    text = text_trim(text);
+    if (text.length == 0 || text.length >= QUEUE_NAME_ROOM ||
+        (text.length > QUEUE_NAME_MAX &&
+         !text_equals(text_skip(text, text.length - suffix.length), suffix)))
+        return error;
+    memset(name, 0, QUEUE_NAME_ROOM);
+    text_copy(name, text);
+    return strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-") == text.length ? NULL : error;
 }
 
 bool position_parse(struct text text, struct position *position)
@@ -75,4 +88,54 @@ void position_write(struct buffer *out, struct position position)
     text[length++] = '-';
     length += units_format_hex(text + length, position.number);
     buffer_append(out, (struct text){text, length});
+}
+
+struct receipt receipt_parse(struct text text)
+{
+    struct receipt receipt = {0};
+    uint64_t attempt;
+    text = text_trim(text);
+    if (units_parse_hex(text_split(&text, '-'), &receipt.id) && text.length &&
+        units_parse_unsigned(text, &attempt) && attempt <= UINT32_MAX)
+        receipt.attempt = (uint32_t)attempt;
+    return receipt;
+}
+
+void receipt_write(struct buffer *out, const struct item *job)
+{
+    char text[2 * UNITS_TEXT_MAX];
+    size_t length = units_format_hex(text, job->stamp);
+    text[length++] = '-';
+    length += units_format_unsigned(text + length, job->attempt);
+    buffer_append(out, (struct text){text, length});
+}
+
+// A number too large for 64 bits is still a place beyond the end.
+static bool parse_offset(struct text text, uint64_t *number)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (!isdigit((unsigned char)text.data[i]))
+            return false;
+    if (text.length && !units_parse_unsigned(text, number))
+        *number = UINT64_MAX;
+    return true;
+}
+
+struct byte_range range_parse(struct text header, size_t size)
+{
+    struct byte_range whole = {RANGE_WHOLE, 0, size};
+    if (!text_matches(text_trim(text_split(&header, '=')), TEXT("bytes")))
+        return whole;
+    struct text from = text_trim(text_split(&header, '-')), to = text_trim(header);
+    uint64_t first = 0, last = UINT64_MAX;
+    if (!header.data || (!from.length && !to.length) || !parse_offset(from, &first) ||
+        !parse_offset(to, &last) || last < first)
+        return whole;
+    if (!from.length) { // the last so many bytes
+        first = size - MIN(last, size);
+        last = UINT64_MAX;
+    }
+    if (first >= size)
+        return (struct byte_range){.kind = RANGE_BEYOND};
+    return (struct byte_range){RANGE_PART, first, MIN(last, size - 1) - first + 1};
 }

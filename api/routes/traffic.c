@@ -8,7 +8,7 @@
 #include "service/base/check.h"
 #include "service/base/clock.h"
 
-#define ROUTES_MAX 32
+#define ROUTES_MAX 40
 
 // One for each status that HTTP defines, and a last one that stays free.
 #define COLUMNS 64

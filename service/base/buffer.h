@@ -1,13 +1,16 @@
 // Bytes that grow at the end. A failure sticks, so a writer checks once, when it has finished.
+// A small buffer comes from malloc, and a larger one is an extent.
 #pragma once
 
+#include "service/base/extent.h"
 #include "service/base/macros.h"
 #include "service/base/text.h"
 
 struct buffer {
-    char *data; // from malloc, and the holder's to free
+    char *data;
     size_t length, capacity;
-    size_t limit; // the most it may hold; 0 for no limit
+    size_t extent_capacity; // 0 unless it is an extent
+    size_t limit;           // the most it may hold; 0 for no limit
     enum {
         BUFFER_OK,
         BUFFER_OVER_LIMIT,
@@ -15,7 +18,7 @@ struct buffer {
     } failure;
 };
 
-// Makes the capacity exactly `capacity`, which is no less than the length.
+// To `capacity`, which is no less than the length. An extent rounds it up to whole pages.
 bool buffer_resize(struct buffer *buffer, size_t capacity);
 bool buffer_grow(struct buffer *buffer, size_t extra);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
@@ -35,6 +38,14 @@ static inline void buffer_append(struct buffer *buffer, struct text text)
         memcpy(room, text.data, text.length);
         buffer->length += text.length;
     }
+}
+
+// No extent if it is small.
+static inline struct extent buffer_extent(const struct buffer *buffer)
+{
+    return buffer->extent_capacity
+               ? (struct extent){buffer->data, buffer->capacity, buffer->extent_capacity}
+               : (struct extent){0};
 }
 
 static inline struct text buffer_text(const struct buffer *buffer)

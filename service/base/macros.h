@@ -1,7 +1,19 @@
 #pragma once
 
 #include <stddef.h>
-#include <sys/param.h> // MIN and MAX
+#include <sys/param.h> // howmany and roundup
+
+// Unlike the C library's, these read each argument once, which matters for an atomic.
+#undef MIN
+#undef MAX
+#define MIN(a, b) PICK(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK(a, >, b, __COUNTER__)
+#define PICK(a, order, b, unique) PICK_NAMED(a, order, b, unique)
+#define PICK_NAMED(a, order, b, unique)                                                            \
+    ({                                                                                             \
+        __typeof__(0 + (a) + (b)) a_##unique = (a), b_##unique = (b);                              \
+        a_##unique order b_##unique ? a_##unique : b_##unique;                                     \
+    })
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

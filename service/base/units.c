@@ -1,8 +1,15 @@
 #include "service/base/units.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <time.h>
 
+#include "service/base/clock.h"
 #include "service/base/macros.h"
+
+// Longer than any date or number.
+#define SHORT_TEXT_MAX 64
 
 struct unit {
     struct text name;
@@ -76,6 +83,35 @@ static uint64_t duration_scale(struct text unit)
     return 0;
 }
 
+// 1.1 is a little over 1.1 as a double, and must not be rounded up for that.
+static uint64_t milliseconds_of(double seconds)
+{
+    uint64_t milliseconds = (uint64_t)(seconds * 1000);
+    return milliseconds + ((double)milliseconds / 1000 < seconds);
+}
+
+const char *units_duration_of(double seconds, uint64_t *milliseconds)
+{
+    if (!(seconds >= 0 && seconds <= (double)DURATION_MAX_MS / 1000))
+        return "not from 0 to 10 years";
+    *milliseconds = milliseconds_of(seconds);
+    return NULL;
+}
+
+// As several languages print a small or a large number: 1e-05.
+static bool parse_scientific(struct text text, double *number)
+{
+    char string[SHORT_TEXT_MAX], *end;
+    if (text.length >= sizeof string)
+        return false;
+    *text_copy(string, text) = '\0';
+    if (!strpbrk(string, "eE") || string[strspn(string, "0123456789.eE+-")])
+        return false;
+    errno = 0; // one too small for a double would pass for 0, which is "never"
+    *number = strtod(string, &end);
+    return end == string + text.length && !errno;
+}
+
 const char *units_parse_duration(struct text text, uint64_t *milliseconds)
 {
     static const char malformed[] =
@@ -94,8 +130,11 @@ const char *units_parse_duration(struct text text, uint64_t *milliseconds)
         // Only a number that stands alone is seconds: the 30 of 1h30 could be minutes.
         bool bare = first && rest.length == 0;
         uint64_t scale = duration_scale(bare ? TEXT("s") : take_while(&rest, isalpha));
+        double seconds;
         if (scale == 0)
-            return malformed;
+            return parse_scientific(text_trim(text), &seconds)
+                       ? units_duration_of(seconds, milliseconds)
+                       : malformed;
         uint64_t part = scale_decimal(number, scale);
         if (part > DURATION_MAX_MS - total)
             return "over the limit of 10 years: give less, or 0 for none";
@@ -104,6 +143,74 @@ const char *units_parse_duration(struct text text, uint64_t *milliseconds)
     }
     *milliseconds = total;
     return NULL;
+}
+
+// A second is allowed for a deadline that has been rounded, or copied from another machine.
+static const char *check_date(int64_t unix_ms)
+{
+    return unix_ms > (int64_t)(clock_wall_us() / 1000 + DURATION_MAX_MS + 1000)
+               ? "over 10 years ahead: a number must be Unix seconds, not milliseconds"
+               : NULL;
+}
+
+const char *units_date_of(double unix_seconds, int64_t *unix_ms)
+{
+    if (!(unix_seconds >= 0))
+        return "negative: give Unix seconds, or a time such as 2030-01-31T09:00:00Z";
+    *unix_ms = (int64_t)milliseconds_of(MIN(unix_seconds, 1e15));
+    return check_date(*unix_ms);
+}
+
+// strptime takes the 30th of February, and the zone's sign must be a + even where a query has made
+// it a space.
+static const char *parse_rfc_3339(char *string, int64_t *unix_ms)
+{
+    static const char malformed[] =
+        "not a time: give one such as 2030-01-31T09:00:00Z, or Unix seconds";
+    struct tm fields = {0};
+    char *at = strptime(string, "%Y-%m-%d", &fields);
+    if (!at || at - string != (ptrdiff_t)strlen("2030-01-31"))
+        return malformed;
+    at = *at && strchr("Tt ", *at) ? strptime(at + 1, "%H:%M", &fields) : NULL;
+    if (at && *at == ':')
+        at = strptime(at, ":%S", &fields);
+    if (!at)
+        return malformed;
+    struct text rest = text_of(at);
+    struct decimal fraction = {0};
+    if (*at == '.') {
+        rest = text_skip(rest, 1);
+        fraction.fraction = take_while(&rest, isdigit);
+        at += 1 + fraction.fraction.length;
+    }
+    if (!*at)
+        return "a time with no zone: add Z for UTC, or an offset such as +01:00";
+    *at = (char)(*at == ' ' && isdigit((unsigned char)at[1]) ? '+' : toupper((unsigned char)*at));
+    struct tm zone = {0},
+              day = {.tm_year = fields.tm_year, .tm_mon = fields.tm_mon, .tm_mday = fields.tm_mday};
+    at = strptime(at, "%z", &zone);
+    timegm(&day);
+    if (!at || *at || day.tm_mday != fields.tm_mday)
+        return malformed;
+    *unix_ms = (timegm(&fields) - zone.tm_gmtoff) * 1000 + (int64_t)scale_decimal(fraction, 1000);
+    return check_date(*unix_ms);
+}
+
+const char *units_parse_date(struct text text, int64_t *unix_ms)
+{
+    struct text rest = text = text_trim(text);
+    struct decimal number;
+    double seconds;
+    if (take_decimal(&rest, &number) && rest.length == 0) {
+        *unix_ms = (int64_t)MIN(scale_decimal(number, 1000), INT64_MAX);
+        return check_date(*unix_ms);
+    }
+    if (parse_scientific(text, &seconds))
+        return units_date_of(seconds, unix_ms);
+    char string[SHORT_TEXT_MAX] = "";
+    if (text.length < sizeof string && !text_find_binary(text))
+        text_copy(string, text);
+    return parse_rfc_3339(string, unix_ms);
 }
 
 const char *units_parse_size(struct text text, uint64_t *bytes)
@@ -220,4 +327,15 @@ size_t units_format_hex(char *out, uint64_t number)
     for (size_t i = 16; i-- > 0; number >>= 4)
         out[i] = hex_digits[number & 15];
     return 16;
+}
+
+size_t units_format_date(char *out, uint64_t unix_ms)
+{
+    time_t seconds = (time_t)(unix_ms / 1000);
+    struct tm utc;
+    size_t length = strftime(out, UNITS_TEXT_MAX, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
+    char fraction[UNITS_TEXT_MAX];
+    units_format_seconds(fraction, unix_ms % 1000);
+    return (size_t)(text_copy(text_copy(out + length, (struct text){fraction + 1, 4}), TEXT("Z")) -
+                    out);
 }

@@ -1,10 +1,8 @@
 // A cache as a whole: making it, its limits, its hooks and its counts.
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "service/base/check.h"
 #include "service/base/clock.h"
-#include "service/base/memory.h"
 #include "service/base/random.h"
 #include "service/cache/shard.h"
 
@@ -13,10 +11,10 @@
 // Threads meet with the square of their number. More shards than they need would only push each
 // other out of the processor's cache.
 #define SHARDS_PER_PAIR 8
-// A shard's first pages take 12 KiB, which should stay a small part of the limit.
+// A shard's first pages should stay a small part of the limit.
 #define BYTES_PER_SHARD_MIN MIB
-// More than those pages and malloc's rounding can differ by between two runs.
-#define REPLAY_HEADROOM_PARTS 32
+// More than rounding to size classes and pages can add to what release 0.1 counted.
+#define REPLAY_HEADROOM_PARTS 16
 
 const char *const cache_policy_names[] = {"lru", "s3fifo", NULL};
 static const struct policy *const policies[] = {&policy_lru, &policy_s3fifo};
@@ -33,70 +31,90 @@ static unsigned shard_count_for(const struct cache_options *options)
     return count;
 }
 
+static void init_shard(struct cache *cache, unsigned number, uint16_t salt)
+{
+    struct shard *shard = &cache->shards[number];
+    // A lock is held for less time than it takes to sleep, so a waiter spins first.
+    shard->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    shard->leases = shard->entries = (struct table){
+        .slabs = &cache->slabs, .secret = &cache->secret, .is_by_stamp = number == JOBS_SHARD};
+    for (enum heap_kind kind = 0; kind < HEAPS; kind++)
+        shard->heaps[kind].slabs = &cache->slabs;
+    shard->order.table = &shard->entries;
+    shard->order.tick = cache->shard_count > 1 ? &cache->tick : NULL;
+    shard->last_stamp = (salt + number) % (1U << STAMP_SALT_BITS);
+    cache->earliest_deadline[number] = CLOCK_NEVER;
+}
+
+static void signal_sparse(void *cache)
+{
+    cache_signal(cache, CACHE_SPARSE);
+}
+
 struct cache *cache_create(const struct cache_options *options)
 {
     struct cache *cache = aligned_alloc(alignof(struct cache), sizeof *cache);
     if (!cache)
         return NULL;
-    *cache = (struct cache){
-        .options = *options,
-        .policy = policies[options->policy],
-        .shard_count = shard_count_for(options),
-        .ceiling = options->max_memory,
-        .watched_deadline = CLOCK_NEVER,
-    };
-    cache_enforce_max_entries(cache, true);
-    random_fill(&cache->secret, sizeof cache->secret);
-    uint16_t salts[SHARDS_MAX];
-    random_fill(salts, sizeof salts);
-
-    // A lock is held for less time than it takes to sleep, so a waiter spins first.
-    pthread_mutexattr_t spinning;
-    pthread_mutexattr_init(&spinning);
-    pthread_mutexattr_settype(&spinning, PTHREAD_MUTEX_ADAPTIVE_NP);
-    for (unsigned i = 0; i < cache->shard_count; i++) {
-        struct shard *shard = &cache->shards[i];
-        pthread_mutex_init(&shard->lock, &spinning);
-        shard->entries.secret = shard->leases.secret = &cache->secret;
-        shard->order.table = &shard->entries;
-        shard->order.tick = cache->shard_count > 1 ? &cache->tick : NULL;
-        shard->last_stamp = salts[i];
-        cache->earliest_deadline[i] = CLOCK_NEVER;
-        cache->victim_tick[i] = NO_VICTIM;
+    memset(cache, 0, sizeof *cache);
+    if (!slabs_init(&cache->slabs)) {
+        free(cache);
+        return NULL;
     }
-    pthread_mutexattr_destroy(&spinning);
+    cache->slabs.alarm = signal_sparse;
+    cache->slabs.context = cache;
+    cache->options = *options;
+    cache->policy = policies[options->policy];
+    cache->shard_count = shard_count_for(options);
+    cache->bytes_limit = options->max_memory;
+    cache_enforce_max_entries(cache, true);
+    cache->watched_deadline = CLOCK_NEVER;
+    cache->sweep.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    cache->sweep.cursor = CACHE_WALK_END;
+    random_fill(&cache->secret, sizeof cache->secret);
+    uint16_t salt;
+    random_fill(&salt, sizeof salt);
+    for (unsigned i = 0; i < COUNT_OF(cache->shards); i++)
+        init_shard(cache, i, salt);
+    for (unsigned i = 0; i < SHARDS_MAX; i++)
+        cache->victim_tick[i] = NO_VICTIM;
+    for (unsigned i = 0; i < LEASE_WAITLISTS; i++)
+        waitlist_init(&cache->lease_waiters[i]);
     return cache;
 }
 
-static void destroy_table(struct table *table)
+static void destroy_table(struct cache *cache, unsigned shard, struct table *table)
 {
-    for (slot_id id = 1; id <= table->count; id++) {
-        struct slot *slot = table_slot(table, id);
-        free(slot_entry(slot));
-        if (slot->is_sliding)
-            free(slot->sliding);
+    struct table_group group = {.end = 0};
+    while (!(group.end >> TABLE_POSITION_BITS)) {
+        table_gather(table, group.end, &group);
+        struct hold hold;
+        hold_begin(&hold, cache, shard, 0);
+        for (size_t i = 0; i < group.count; i++)
+            hold_drop(&hold, group.ids[i]);
+        hold.changed = false; // its heaps name entries that are gone
+        hold_end(&hold);
     }
-    table->count = table->bucket_count = table->heap.count = 0;
-    table_trim(table, 0);
+    array_free(&table->buckets);
 }
 
 void cache_destroy(struct cache *cache)
 {
-    for (struct shard *shard = cache->shards; shard < cache->shards + cache->shard_count; shard++) {
-        destroy_table(&shard->entries);
-        destroy_table(&shard->leases);
-        free(shard->order.policy_state);
-        pthread_mutex_destroy(&shard->lock);
+    cache->slabs.alarm_at = SIZE_MAX;
+    for (unsigned i = 0; i < COUNT_OF(cache->shards); i++) {
+        struct shard *shard = &cache->shards[i];
+        destroy_table(cache, i, &shard->entries);
+        destroy_table(cache, i, &shard->leases);
+        for (enum heap_kind kind = 0; kind < HEAPS; kind++)
+            array_free(&shard->heaps[kind].ids);
+        extent_put(&shard->order.policy_state);
     }
+    for (size_t i = 0; i < cache->queues.count; i++) {
+        array_free(&cache->queues.by_name[i]->ready.ids);
+        free(cache->queues.by_name[i]);
+    }
+    slabs_destroy(&cache->slabs);
     free(cache);
-}
-
-void cache_release(struct cache *cache, struct entry *entry)
-{
-    if (entry && atomic_fetch_sub(&entry->references, 1) == (ENTRY_REMOVED | 1)) {
-        cache->pinned_bytes -= memory_block_bytes(entry);
-        free(entry);
-    }
 }
 
 void cache_enforce_max_entries(struct cache *cache, bool enforce)
@@ -105,15 +123,31 @@ void cache_enforce_max_entries(struct cache *cache, bool enforce)
         enforce && cache->options.max_entries ? cache->options.max_entries : SIZE_MAX;
 }
 
-void cache_set_ceiling(struct cache *cache, size_t bytes)
+struct cache_goal cache_pinned_share(const struct cache *cache)
 {
-    cache->ceiling = MIN(bytes, cache->options.max_memory);
+    size_t entries = cache->options.max_entries;
+    return (struct cache_goal){entries ? entries - howmany(entries, 4) : SIZE_MAX,
+                               cache->options.max_memory / 4 * 3};
+}
+
+size_t cache_replay_limit(const struct cache *cache)
+{
+    return cache->options.max_memory + cache->options.max_memory / REPLAY_HEADROOM_PARTS;
 }
 
 struct cache_usage cache_usage(const struct cache *cache)
 {
-    return (struct cache_usage){cache->size, cache->bytes, cache->ceiling, cache->pinned_bytes,
-                                cache->lease_bytes};
+    size_t bytes = cache->bytes, limit = cache->options.max_memory;
+    return (struct cache_usage){
+        .size = cache->size,
+        .bytes = bytes,
+        .unused_bytes = limit - MIN(bytes, limit),
+        .pinned_size = cache->pinned_size,
+        .pinned_bytes = cache->pinned_bytes,
+        .removed_bytes = cache->removed_bytes,
+        .lease_bytes = cache->lease_bytes,
+        .hole_bytes = cache->slabs.hole_bytes,
+    };
 }
 
 struct cache_counts cache_counts(struct cache *cache)
@@ -144,44 +178,37 @@ void cache_add_listener(struct cache *cache, cache_listener *listener, void *con
 
 void cache_on(struct cache *cache, enum cache_signal signal, cache_handler *handler, void *context)
 {
-    size_t i = 0;
-    while (i < HANDLERS_MAX && cache->handlers[signal][i].handle)
-        i++;
-    CHECK(i < HANDLERS_MAX);
-    cache->handlers[signal][i] = (struct handler){handler, context};
+    cache->handlers[signal].handle = handler;
+    cache->handlers[signal].context = context;
 }
 
-void cache_set_committer(struct cache *cache, cache_committer *commit, void *context)
+void cache_set_lent(struct cache *cache, size_t bytes)
 {
-    cache->commit = commit;
-    cache->commit_context = context;
+    if (cache->lent != bytes)
+        cache->lent = bytes;
+}
+
+void cache_set_recorder(struct cache *cache, const struct recorder *recorder)
+{
+    cache->recorder = recorder ? *recorder : (struct recorder){0};
+}
+
+void cache_flush_records(struct cache *cache)
+{
+    if (cache->recorder.flush)
+        cache->recorder.flush(cache->recorder.context);
 }
 
 void cache_set_phase(struct cache *cache, enum cache_phase phase)
 {
-    size_t max_memory = cache->options.max_memory;
     if (phase == CACHE_REPLAYING || cache->phase == CACHE_REPLAYING) {
         cache_enforce_max_entries(cache, phase != CACHE_REPLAYING);
-        cache->ceiling = phase == CACHE_REPLAYING ? max_memory + max_memory / REPLAY_HEADROOM_PARTS
-                                                  : MIN(cache->ceiling, max_memory);
+        cache->bytes_limit =
+            phase == CACHE_REPLAYING ? cache_replay_limit(cache) : cache->options.max_memory;
     }
     cache->phase = phase;
     for (struct shard *shard = cache->shards; shard < cache->shards + cache->shard_count; shard++) {
         pthread_mutex_lock(&shard->lock);
         pthread_mutex_unlock(&shard->lock);
-    }
-}
-
-void cache_expect(struct cache *cache, size_t entries)
-{
-    // A wrong guess may take half the headroom, so that it evicts nothing.
-    size_t most = cache->options.max_memory / REPLAY_HEADROOM_PARTS / 2 / sizeof(slot_id);
-    size_t each = MIN(MIN(entries, most) / cache->shard_count, SLOT_ID_MAX);
-    for (unsigned i = 0; i < cache->shard_count; i++) {
-        struct hold hold;
-        hold_begin(&hold, cache, i);
-        table_expect(&hold.shard->entries, (uint32_t)each);
-        hold.changed = true;
-        hold_end(&hold);
     }
 }

@@ -1,79 +1,89 @@
 #include "service/cache/entry.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
-
 #include "service/base/check.h"
 #include "service/base/macros.h"
 
-// The numbers live in memory only, so this list may change between releases.
-static const struct text common_types[] = {
-    TEXT_INIT(""),
-    TEXT_INIT("application/json"),
-    TEXT_INIT("application/json; charset=utf-8"),
-    TEXT_INIT("application/octet-stream"),
-    TEXT_INIT("application/x-www-form-urlencoded"),
-    TEXT_INIT("text/plain"),
-    TEXT_INIT("text/plain; charset=utf-8"),
-    TEXT_INIT("text/plain;charset=UTF-8"),
-    TEXT_INIT("text/html"),
-    TEXT_INIT("text/html; charset=utf-8"),
-};
-
-struct label_layout {
-    unsigned common_type, length;
-};
-
-static struct label_layout lay_out(struct labels labels)
+struct plan entry_plan(const struct item *item)
 {
-    for (unsigned i = 0; i < COUNT_OF(common_types) && !labels.content_encoding.length; i++)
-        if (text_equals(labels.content_type, common_types[i]))
-            return (struct label_layout){.common_type = i};
-    return (struct label_layout){
-        .length = (unsigned)(labels.content_type.length + labels.content_encoding.length + 2)};
+    const struct labels *labels = &item->labels;
+    CHECK(item->key.length && item->key.length <= ITEM_KEY_MAX);
+    CHECK(item->value.length <= ITEM_VALUE_MAX);
+    CHECK(MAX(labels->content_type.length, labels->content_encoding.length) <= ITEM_LABEL_MAX);
+    bool is_large = item->value.length > ENTRY_INLINE_MAX;
+    struct plan plan = {
+        .extent_size = is_large ? extent_round(item->value.length) : 0,
+        .labels_code = labels_code(*labels),
+        .has_sliding = is_large || item->settings.idle_ms,
+        .has_timer = is_large || item_has_queue(item),
+    };
+    plan.block_size = sizeof(struct entry) + plan.has_sliding * sizeof(struct sliding) +
+                      plan.has_timer * sizeof(struct timer) + item->key.length +
+                      labels_packed_size(*labels, plan.labels_code) +
+                      (is_large ? sizeof(struct large) : item->value.length);
+    return plan;
 }
 
-size_t entry_value_offset(struct text key, struct labels labels)
+void entry_write(struct entry *entry, struct plan plan, const struct item *item,
+                 struct extent extent)
 {
-    return offsetof(struct entry, bytes) + key.length + lay_out(labels).length;
+    entry->inline_length = plan.extent_size ? ENTRY_LARGE : item->value.length;
+    entry->last_key_byte = item->key.length - 1;
+    entry->labels_code = plan.labels_code;
+    entry->has_sliding = plan.has_sliding;
+    entry->has_timer = plan.has_timer;
+    entry->stamp = item->stamp;
+    char *out = text_copy((char *)entry_key(entry).data, item->key);
+    out = labels_pack(out, item->labels, plan.labels_code);
+    if (plan.extent_size)
+        *entry_large(entry) = (struct large){extent, item->value.length};
+    else
+        text_copy(out, item->value);
 }
 
-struct entry *entry_adopt(void *block, struct text key, struct labels labels, size_t value_length)
+void entry_write_settings(struct entry *entry, const struct settings *settings,
+                          uint16_t queue_number, uint64_t now)
 {
-    CHECK(key.length <= ENTRY_KEY_MAX && value_length <= ENTRY_VALUE_MAX);
-    CHECK(MAX(labels.content_type.length, labels.content_encoding.length) <= ENTRY_LABEL_MAX);
-    struct label_layout layout = lay_out(labels);
-    struct entry *entry = block;
-    entry->stamp = 0;
-    atomic_init(&entry->references, 1);
-    entry->value_length = (uint32_t)value_length;
-    entry->key_length = (uint16_t)key.length;
-    entry->common_type = layout.common_type;
-    entry->labels_length = layout.length;
+    if (entry->has_sliding)
+        *(struct sliding *)entry->bytes =
+            (struct sliding){settings->idle_ms, settings->fixed_deadline, now};
+    if (entry->has_timer)
+        *(struct timer *)entry_after_sliding(entry) = (struct timer){.queue_number = queue_number};
+}
 
-    char *out = text_copy(entry->bytes, key);
-    if (layout.length) {
-        out = text_copy(out, labels.content_type);
-        *out++ = '\0';
-        *text_copy(out, labels.content_encoding) = '\0';
+static struct text read_labels_and_value(const struct entry *entry, struct labels *labels)
+{
+    struct text key = entry_key(entry);
+    const char *value = labels_unpack(key.data + key.length, entry->labels_code, labels);
+    const struct large *large = entry_large(entry);
+    return large ? (struct text){large->extent.data, large->length}
+                 : (struct text){value, entry->inline_length};
+}
+
+struct text entry_value(const struct entry *entry)
+{
+    struct labels unused;
+    return read_labels_and_value(entry, &unused);
+}
+
+void entry_describe(const struct entry *entry, struct item *item)
+{
+    item->key = entry_key(entry);
+    item->value = read_labels_and_value(entry, &item->labels);
+    item->stamp = entry->stamp;
+    item->attempt = item->reference = 0;
+
+    struct settings *settings = &item->settings;
+    const struct sliding *sliding = entry_sliding(entry);
+    const struct timer *timer = entry_timer(entry);
+    settings->ttl_ms = 0;
+    settings->deadline = entry->deadline;
+    settings->fixed_deadline = sliding ? sliding->fixed_deadline : settings->deadline;
+    settings->idle_ms = sliding ? sliding->idle_ms : 0;
+    settings->is_pinned = entry_is_pinned(entry);
+    settings->queue[0] = '\0';
+    if (timer && timer->lapsed_at) {
+        item->attempt = timer->attempt;
+        settings->fixed_deadline = timer->lapsed_at;
+        settings->idle_ms = 0;
     }
-    return entry;
-}
-
-struct entry *entry_create(struct text key, struct labels labels, struct text value)
-{
-    size_t offset = entry_value_offset(key, labels);
-    char *block = malloc(entry_block_size(offset + value.length));
-    if (!block)
-        return NULL;
-    text_copy(block + offset, value);
-    return entry_adopt(block, key, labels, value.length);
-}
-
-struct labels entry_labels(const struct entry *entry)
-{
-    if (entry->labels_length == 0)
-        return (struct labels){.content_type = common_types[entry->common_type]};
-    struct text type = text_of(entry->bytes + entry->key_length);
-    return (struct labels){type, text_of(type.data + type.length + 1)};
 }

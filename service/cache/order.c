@@ -12,41 +12,41 @@ static uint32_t take_tick(struct order *order)
         order->seen_tick = tick;
         order->queued_in_tick = 0;
     }
-    if (++order->queued_in_tick > order->table->count / TICKS_PER_TURNOVER)
+    if (++order->queued_in_tick > order_length(order) / TICKS_PER_TURNOVER)
         atomic_fetch_add_explicit(order->tick, 1, memory_order_relaxed);
     return tick;
 }
 
 // Makes `older` and `newer` neighbours; 0 for either is that end of the queue.
-static void join(struct order *order, struct queue *queue, slot_id older, slot_id newer)
+static void join(struct order *order, struct fifo *fifo, entry_id older, entry_id newer)
 {
-    *(older ? &table_slot(order->table, older)->newer : &queue->oldest) = newer;
-    *(newer ? &table_slot(order->table, newer)->older : &queue->newest) = older;
+    *(older ? &order_entry(order, older)->newer : &fifo->oldest) = newer;
+    *(newer ? &order_entry(order, newer)->older : &fifo->newest) = older;
 }
 
-void order_push(struct order *order, unsigned queue, slot_id id)
+void order_push(struct order *order, unsigned fifo, entry_id id)
 {
-    struct slot *slot = table_slot(order->table, id);
-    slot->queue = queue;
-    slot->queued_at = order->tick ? take_tick(order) & SLOT_TICK_MASK : 0;
-    struct queue *target = &order->queues[queue];
+    struct entry *entry = order_entry(order, id);
+    struct fifo *target = &order->fifos[fifo];
+    target->length++;
+    entry->fifo = fifo;
+    entry->queued_at = order->tick ? take_tick(order) & ENTRY_TICK_MASK : 0;
     join(order, target, target->newest, id);
     join(order, target, id, 0);
-    target->length++;
 }
 
-void order_remove(struct order *order, slot_id id)
+void order_remove(struct order *order, entry_id id)
 {
-    const struct slot *slot = table_slot(order->table, id);
-    struct queue *queue = &order->queues[slot->queue];
-    join(order, queue, slot->older, slot->newer);
-    queue->length--;
+    const struct entry *entry = order_entry(order, id);
+    struct fifo *fifo = &order->fifos[entry->fifo];
+    join(order, fifo, entry->older, entry->newer);
+    fifo->length--;
 }
 
-void order_renumber(struct order *order, slot_id id)
+void order_replace(struct order *order, entry_id id)
 {
-    const struct slot *slot = table_slot(order->table, id);
-    struct queue *queue = &order->queues[slot->queue];
-    join(order, queue, slot->older, id);
-    join(order, queue, id, slot->newer);
+    const struct entry *entry = order_entry(order, id);
+    struct fifo *fifo = &order->fifos[entry->fifo];
+    join(order, fifo, entry->older, id);
+    join(order, fifo, id, entry->newer);
 }

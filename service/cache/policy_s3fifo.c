@@ -1,8 +1,6 @@
 // S3-FIFO (Yang et al., SOSP 2023). A new key waits in a small queue, and reaches the main one only
 // if it is used there or comes back soon after its eviction. So a scan flushes only the small
 // queue.
-#include <stdlib.h>
-
 #include "service/cache/order.h"
 
 enum {
@@ -38,14 +36,18 @@ static struct ghost *set_of(struct ghosts *ghosts, uint64_t hash)
 // from that, the ghosts are forgotten. NULL without memory, which only costs some hits.
 static struct ghosts *fitting_ghosts(struct order *order)
 {
-    struct ghosts *ghosts = order->policy_state;
-    uint32_t wanted = 2 * order->table->count / WAYS + 1;
+    struct ghosts *ghosts = (struct ghosts *)order->policy_state.data;
+    uint32_t wanted = 2 * order_length(order) / WAYS + 1;
     if (ghosts && 3 * ghosts->set_count >= 2 * wanted && 2 * ghosts->set_count <= 3 * wanted)
         return ghosts;
-    free(ghosts);
-    order->policy_state = ghosts = calloc(1, sizeof *ghosts + wanted * sizeof ghosts->sets[0]);
-    if (ghosts)
-        ghosts->set_count = wanted;
+    size_t size = sizeof *ghosts + wanted * sizeof ghosts->sets[0];
+    extent_put(&order->policy_state);
+    if (!extent_get(&order->policy_state, 1, size))
+        return NULL;
+    extent_resize(&order->policy_state, 0); // the pages that come back are zeroes
+    extent_resize(&order->policy_state, size);
+    ghosts = (struct ghosts *)order->policy_state.data;
+    ghosts->set_count = wanted;
     return ghosts;
 }
 
@@ -64,7 +66,7 @@ static void remember(struct order *order, uint64_t hash)
 
 static bool recall(struct order *order, uint64_t hash)
 {
-    struct ghosts *ghosts = order->policy_state;
+    struct ghosts *ghosts = (struct ghosts *)order->policy_state.data;
     if (!ghosts)
         return false;
     struct ghost *set = set_of(ghosts, hash);
@@ -72,45 +74,45 @@ static bool recall(struct order *order, uint64_t hash)
         if (ghost->fingerprint == fingerprint_of(hash)) {
             uint32_t age = ghosts->last_number - ghost->number;
             *ghost = (struct ghost){0};
-            return age <= order->table->count - order->table->count / SMALL_SHARE;
+            return age <= order_length(order) - order_length(order) / SMALL_SHARE;
         }
     }
     return false;
 }
 
-static void added(struct order *order, slot_id id, uint64_t hash)
+static void added(struct order *order, entry_id id, uint64_t hash)
 {
     order_push(order, recall(order, hash) ? MAIN : SMALL, id);
 }
 
-static void used(struct order *order, slot_id id)
+static void used(struct order *order, entry_id id)
 {
-    struct slot *slot = table_slot(order->table, id);
-    if (slot->frequency < FREQUENCY_MAX)
-        slot->frequency++;
+    struct entry *entry = order_entry(order, id);
+    if (entry->frequency < FREQUENCY_MAX)
+        entry->frequency++;
 }
 
-static const struct queue *next_queue(const struct order *order)
+static const struct fifo *next_fifo(const struct order *order)
 {
-    bool small_is_full = order->queues[SMALL].length * SMALL_SHARE >= order->table->count;
-    return &order->queues[small_is_full ? SMALL : MAIN];
+    bool small_is_full = order->fifos[SMALL].length * SMALL_SHARE >= order_length(order);
+    return &order->fifos[small_is_full ? SMALL : MAIN];
 }
 
-static slot_id choose(struct order *order)
+static entry_id choose(struct order *order)
 {
     for (int i = 0; i < REQUEUES_PER_CALL; i++) {
-        slot_id id = next_queue(order)->oldest;
-        struct slot *slot = table_slot(order->table, id);
-        if (slot->frequency == 0) {
-            if (slot->queue == SMALL)
+        entry_id id = next_fifo(order)->oldest;
+        struct entry *entry = order_entry(order, id);
+        if (entry->frequency == 0) {
+            if (entry->fifo == SMALL)
                 remember(order, table_hash_of(order->table, id));
             return id;
         }
-        slot->frequency = slot->queue == SMALL ? 0 : slot->frequency - 1;
+        entry->frequency = entry->fifo == SMALL ? 0 : entry->frequency - 1;
         order_requeue(order, MAIN, id);
     }
     return 0;
 }
 
-const struct policy policy_s3fifo = {added, used, next_queue, choose,
+const struct policy policy_s3fifo = {added, used, next_fifo, choose,
                                      .bytes_per_entry = 3 * sizeof(struct ghost)};

@@ -1,67 +1,67 @@
-// Slots, found by key and by deadline.
+// Entries, found by key. Jobs have a table too, whose keys are their stamps.
 //
-// The hash index uses linear hashing: an insert splits one bucket and a removal merges at most
-// two, so there is never a rehash to wait for. The slots stay dense: a removal moves the last one
-// into the gap. A slot thus only ever moves down, which is what lets a walk from the top miss none.
+// Buckets come in groups, and the table uses linear hashing on those: it grows by splitting one
+// group and shrinks by merging two, so there is never a rehash to wait for.
+//
+// Read backwards, the hash bits that choose the group give each entry a position. A group is then
+// one range of positions, a split halves that range, and a walk in order of position misses
+// nothing however the table is resized.
 #pragma once
 
-#include "service/base/macros.h"
-#include "service/cache/heap.h"
+#include "service/cache/array.h"
+#include "service/cache/slabs.h"
+
+#define TABLE_POSITION_BITS 56
+// The most that table_gather gives. A group has 32 to 74 entries on average.
+#define TABLE_GROUP_MAX 256
 
 // Drawn at start, so that clients cannot choose keys that collide.
 struct hash_secret {
     unsigned char bytes[192];
 };
 
-// All zeroes, with `secret` set, is an empty table.
+// Empty when only the first three are set.
 struct table {
-    struct paged slots, buckets;
-    uint32_t count, bucket_count;
-    uint32_t expected; // it has this many buckets from its first slot on
-    struct heap heap;
+    const struct slabs *slabs;
     const struct hash_secret *secret;
+    bool is_by_stamp;
+    uint32_t count, group_count;
+    uint32_t removals_before_shrinking;
+    struct array buckets;
 };
 
+// The low 32 bits choose the group, the next 8 are left for choosing a shard.
 uint64_t table_hash(const struct hash_secret *secret, struct text key);
-slot_id table_find(const struct table *table, struct text key, uint64_t hash);
-// Starts to fetch what a look-up needs after `depth` steps. False once that is the entry, or
-// nothing.
-bool table_prefetch(const struct table *table, uint64_t hash, unsigned depth);
+uint64_t table_hash_of(const struct table *table, entry_id id);
+entry_id table_find(const struct table *table, struct text key, uint64_t hash);
+// The bucket that a look-up starts at, or NULL in an empty table.
+const entry_id *table_bucket(const struct table *table, uint64_t hash);
 
-// Gets the memory for one more slot, one more deadline, or both, so that adding them cannot fail.
-bool table_reserve(struct table *table, bool slot, bool deadline);
-// Frees unused pages, keeping `slack` bytes of each array so that it does not flap at a boundary.
-void table_trim(struct table *table, size_t slack);
-// The key is not there yet. The new slot has no deadline and is in no queue.
-slot_id table_insert(struct table *table, struct entry *entry, uint64_t hash);
-// True when another slot now has the number `id`. The entry is left to the caller.
-bool table_remove(struct table *table, slot_id id);
-// Sets `expected`, and gives up the buckets that neither it nor the slots call for.
-void table_expect(struct table *table, uint32_t count);
+// Makes sure that it can hold `count` entries, so that inserting them cannot fail.
+bool table_reserve(struct table *table, size_t count);
+// Gives back what `count` entries do not need.
+void table_trim(struct table *table, size_t count);
+// The key is not there yet.
+void table_insert(struct table *table, entry_id id, uint64_t hash);
+void table_remove(struct table *table, entry_id id, uint64_t hash);
+// Merges two groups if it has too many. A removal does that too, but may fall behind.
+bool table_shrink(struct table *table);
+// `replacement` has the same key and next_in_bucket.
+void table_replace(struct table *table, entry_id id, entry_id replacement, uint64_t hash);
 
-static inline struct slot *table_slot(const struct table *table, slot_id id)
+uint64_t table_position(uint64_t hash);
+
+struct table_group {
+    uint64_t start, end; // its positions
+    size_t count;
+    entry_id ids[TABLE_GROUP_MAX];
+};
+
+// The group that has `position`, or if it is crowded a range of it. The entries are in no order.
+void table_gather(const struct table *table, uint64_t position, struct table_group *group);
+
+static inline struct text table_key_of(const struct table *table, const struct entry *entry)
 {
-    return slot_at(&table->slots, id);
-}
-
-static inline uint64_t table_hash_of(const struct table *table, slot_id id)
-{
-    return table_hash(table->secret, entry_key(slot_entry(table_slot(table, id))));
-}
-
-static inline void table_set_deadline(struct table *table, slot_id id, uint64_t deadline)
-{
-    heap_set_deadline(&table->heap, &table->slots, id, deadline);
-}
-
-static inline uint64_t table_earliest_deadline(const struct table *table)
-{
-    slot_id first = heap_first(&table->heap);
-    return first ? table_slot(table, first)->deadline : UINT64_MAX;
-}
-
-static inline size_t table_memory(const struct table *table)
-{
-    return paged_memory(&table->slots) + paged_memory(&table->buckets) +
-           paged_memory(&table->heap.ids);
+    return table->is_by_stamp ? (struct text){(const char *)&entry->stamp, sizeof entry->stamp}
+                              : entry_key(entry);
 }

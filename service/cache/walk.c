@@ -1,113 +1,155 @@
-// Walks go through the slots from the top down, taking a block from each shard in turn so that no
-// lock is wanted twice in a row. The cursor is one more than the next position, where
-// position = (block * shards + shard) * BLOCK + offset.
+// Walks go through one shard after another, a group of its table at a time. A cursor is the shard's
+// number above a position in that table.
+#include <stdlib.h>
+
 #include "service/cache/shard.h"
 
-#define BLOCK REMOVALS_PER_HOLD
+#define POSITION_MASK (((uint64_t)1 << TABLE_POSITION_BITS) - 1)
 
-enum target {
-    ENTRIES,
-    LEASES,
+struct placed {
+    uint64_t position;
+    entry_id id;
 };
 
-// Returns false to stop at this slot. It may remove the slot.
-typedef bool slot_visitor(struct hold *hold, slot_id id, void *context);
-
-static struct table *table_of(struct shard *shard, enum target target)
+static uint64_t position_of(const struct table *table, entry_id id)
 {
-    return target == ENTRIES ? &shard->entries : &shard->leases;
+    return table_position(table_hash_of(table, id));
 }
 
-static uint64_t first_cursor(struct cache *cache, enum target target)
+static int compare_positions(const void *a, const void *b)
 {
-    uint64_t longest = 0;
-    for (struct shard *shard = cache->shards; shard < cache->shards + cache->shard_count; shard++) {
-        pthread_mutex_lock(&shard->lock);
-        longest = MAX(longest, table_of(shard, target)->count);
-        pthread_mutex_unlock(&shard->lock);
+    uint64_t first = ((const struct placed *)a)->position;
+    uint64_t second = ((const struct placed *)b)->position;
+    return (first > second) - (first < second);
+}
+
+static void keep_in_order_from(const struct table *table, struct table_group *group, uint64_t from)
+{
+    struct placed placed[TABLE_GROUP_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        placed[count] = (struct placed){position_of(table, group->ids[i]), group->ids[i]};
+        count += placed[count].position >= from;
     }
-    return howmany(longest, BLOCK) * cache->shard_count * BLOCK;
+    qsort(placed, count, sizeof *placed, compare_positions);
+    for (group->count = 0; group->count < count; group->count++)
+        group->ids[group->count] = placed[group->count].id;
 }
 
-static void step(struct cache *cache, uint64_t *cursor, enum target target, struct text prefix,
-                 slot_visitor *visit, void *context)
+// Returns the cursor after the group, which may name a shard that does not exist.
+static uint64_t gather(struct hold *hold, struct cache *cache, uint64_t cursor, bool leases,
+                       struct text prefix, size_t unordered_most, struct table_group *group)
 {
-    if (*cursor == CACHE_WALK_END)
-        return;
-    uint64_t turn = (*cursor - 1) / BLOCK;
-    uint64_t below = turn / cache->shard_count * BLOCK; // the slots under this block
-    struct hold hold;
-    hold_begin(&hold, cache, (unsigned)(turn % cache->shard_count));
-    struct table *table = table_of(hold.shard, target);
-    bool is_far_above = below > 2 * (uint64_t)table->count + BLOCK;
+    hold_begin_politely(hold, cache, (unsigned)(cursor >> TABLE_POSITION_BITS));
+    const struct table *table = leases ? &hold->shard->leases : &hold->shard->entries;
+    uint64_t from = cursor & POSITION_MASK;
+    table_gather(table, from, group);
+    size_t count = 0;
+    for (size_t i = 0; i < group->count; i++)
+        if (text_starts_with(entry_key(hold_entry(hold, group->ids[i])), prefix))
+            group->ids[count++] = group->ids[i];
+    group->count = count;
+    if (from > group->start || count > unordered_most)
+        keep_in_order_from(table, group, from);
+    return cursor - from + group->end;
+}
 
-    uint64_t top = MIN(below + (*cursor - turn * BLOCK), table->count);
-    for (uint64_t id = top; id > below; id--)
-        __builtin_prefetch(table_slot(table, (slot_id)id)->entry->bytes);
-    *cursor = turn * BLOCK;
-    for (uint64_t id = top; id > below; id--) {
-        const struct entry *entry = slot_entry(table_slot(table, (slot_id)id));
-        if (text_starts_with(entry_key(entry), prefix) && !visit(&hold, (slot_id)id, context)) {
-            *cursor += id - below;
-            break;
+static bool is_past_keys(const struct cache *cache, uint64_t cursor)
+{
+    return cursor >> TABLE_POSITION_BITS >= cache->shard_count;
+}
+
+uint64_t walk_step(struct hold *hold, struct cache *cache, uint64_t cursor, bool leases,
+                   struct text prefix, struct table_group *group)
+{
+    uint64_t next = gather(hold, cache, cursor, leases, prefix, SIZE_MAX, group);
+    return is_past_keys(cache, next) ? CACHE_WALK_END : next;
+}
+
+static uint64_t cursor_at(const struct hold *hold, entry_id id)
+{
+    return (uint64_t)(hold->shard - hold->cache->shards) << TABLE_POSITION_BITS |
+           position_of(&hold->shard->entries, id);
+}
+
+bool cache_walk(struct cache *cache, uint64_t *cursor, struct text prefix, size_t most,
+                cache_visitor *visit, void *context)
+{
+    bool has_stopped = false;
+    if (!is_past_keys(cache, *cursor)) {
+        struct hold hold;
+        struct table_group group;
+        *cursor = gather(&hold, cache, *cursor, false, prefix, most, &group);
+        for (size_t i = 0; i < group.count && !has_stopped; i++) {
+            const struct entry *entry = hold_entry(&hold, group.ids[i]);
+            if (entry_has_lapsed(entry, hold.now) || sweep_dooms(cache, entry))
+                continue;
+            has_stopped = most-- == 0;
+            struct item item;
+            hold_describe(&hold, group.ids[i], &item);
+            if (has_stopped)
+                *cursor = cursor_at(&hold, group.ids[i]);
+            else
+                visit(context, &item);
         }
+        hold_end(&hold);
+    }
+    if (is_past_keys(cache, *cursor))
+        *cursor = CACHE_WALK_END;
+    return !has_stopped;
+}
+
+// One that has lapsed is recorded too, since its event or its job is still to come.
+static enum cache_status record_again(struct hold *hold, entry_id id)
+{
+    bool is_job = hold->shard->entries.is_by_stamp;
+    if (!is_job && sweep_dooms(hold->cache, hold_entry(hold, id)))
+        return CACHE_OK;
+    struct item item;
+    hold_describe(hold, id, &item);
+    item.reference = id;
+    return hold_record(hold, &(struct record){is_job ? RECORD_JOB : RECORD_STORE, NEED_COPY, &item,
+                                              .overwrites = true});
+}
+
+// A timer only ever moves from its key's shard to the jobs, so it is looked for in that order.
+enum cache_status cache_record_again(struct cache *cache, struct text key, uint64_t stamp,
+                                     bool may_be_job, struct waiter *waiter)
+{
+    uint64_t hash = table_hash(&cache->secret, key);
+    struct hold hold;
+    hold_begin(&hold, cache, shard_index(cache, hash), 0);
+    entry_id id = table_find(&hold.shard->entries, key, hash);
+    if (id && hold_entry(&hold, id)->stamp != stamp)
+        id = 0;
+    if (!id && may_be_job) {
+        hold_end(&hold);
+        hold_begin(&hold, cache, JOBS_SHARD, 0);
+        id = jobs_find(&hold, stamp);
+    }
+    hold.waiter = waiter;
+    enum cache_status status = id ? record_again(&hold, id) : CACHE_OK;
+    hold_end(&hold);
+    return status;
+}
+
+enum cache_status cache_record_all(struct cache *cache, uint64_t *cursor, struct waiter *waiter)
+{
+    struct hold hold;
+    struct table_group group;
+    *cursor = gather(&hold, cache, *cursor, false, TEXT(""), 0, &group);
+    hold.waiter = waiter;
+    enum cache_status status = CACHE_OK;
+    for (size_t i = 0; i < group.count && status == CACHE_OK; i++) {
+        status = record_again(&hold, group.ids[i]);
+        if (status != CACHE_OK)
+            *cursor = cursor_at(&hold, group.ids[i]);
     }
     hold_end(&hold);
-    // At the start, or after the cache has shrunk, skip the blocks that no shard reaches.
-    if (is_far_above) {
-        uint64_t first = first_cursor(cache, target);
-        *cursor = MIN(*cursor, first);
-    }
-}
-
-struct visit {
-    cache_visitor *visit;
-    void *context;
-};
-
-static bool show_entry(struct hold *hold, slot_id id, void *context)
-{
-    const struct visit *visit = context;
-    const struct slot *slot = table_slot(&hold->shard->entries, id);
-    struct cache_expiry expiry = shard_expiry(slot);
-    return visit->visit(visit->context, slot_entry(slot), &expiry, shard_item(hold, slot).ttl_ms);
-}
-
-void cache_walk(struct cache *cache, uint64_t *cursor, struct text prefix, cache_visitor *visit,
-                void *context)
-{
-    step(cache, cursor, ENTRIES, prefix, show_entry, &(struct visit){visit, context});
-}
-
-static bool void_lease(struct hold *hold, slot_id id, void *context)
-{
-    (void)context;
-    lease_remove(hold, id);
-    return true;
-}
-
-struct deletion {
-    size_t count;
-    bool refused;
-};
-
-static bool delete_entry(struct hold *hold, slot_id id, void *context)
-{
-    struct deletion *deletion = context;
-    bool lapsed = slot_has_lapsed(table_slot(&hold->shard->entries, id), hold->now);
-    deletion->refused = !shard_remove(hold, id, lapsed ? CACHE_EXPIRED : CACHE_DELETED);
-    deletion->count += !lapsed && !deletion->refused;
-    return !deletion->refused;
-}
-
-// Leases go first: a holder that fills its key before its turn then leaves an entry to delete.
-enum cache_status cache_purge(struct cache *cache, struct cache_purge *purge)
-{
-    struct deletion deletion = {0};
-    if (purge->leases != CACHE_WALK_END)
-        step(cache, &purge->leases, LEASES, purge->prefix, void_lease, NULL);
-    else
-        step(cache, &purge->entries, ENTRIES, purge->prefix, delete_entry, &deletion);
-    purge->deleted += deletion.count;
-    return deletion.refused ? CACHE_NOT_RECORDED : CACHE_OK;
+    uint64_t jobs_start = (uint64_t)JOBS_SHARD << TABLE_POSITION_BITS;
+    if (*cursor > jobs_start + POSITION_MASK)
+        *cursor = CACHE_WALK_END;
+    else if (is_past_keys(cache, *cursor))
+        *cursor = MAX(*cursor, jobs_start);
+    return status;
 }

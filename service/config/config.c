@@ -10,8 +10,8 @@
 
 // A container's limit is shared out as follows. Connections get 20%, at an average of
 // CONNECTION_BYTES each with their socket buffers, and the program itself gets BASE_BYTES. The rest
-// is one largest value and 1.5 times --max-memory: 1.15 for entries with fragmentation, 0.25 for
-// the overload budget and 0.1 for events.
+// is one largest value and 1.5 times --max-memory: 1.05 for entries, 0.25 for the overload budget,
+// 0.1 for events, and 0.1 for what the kernel charges, such as the journal's unsynced pages.
 #define CONNECTIONS_PERCENT 20
 #define CONNECTION_BYTES (128 * KIB)
 #define BASE_BYTES (16 * MIB)
@@ -21,7 +21,7 @@
 #define DEFAULT_EVENT_BUFFER (16 * MIB)
 
 // For listeners, monitors, the journal and connections that are on their way out.
-#define SPARE_DESCRIPTORS 48
+#define SPARE_DESCRIPTORS 64
 #define DESCRIPTORS_PER_THREAD 6
 
 struct machine machine_inspect(void)

@@ -14,8 +14,9 @@ struct group {
     struct text path;
 };
 
-// A number from the file's first line. 0 for a missing file, "max" or -1.
-static uint64_t read_number(const struct group *group, const char *name, int field)
+// A number that follows `start` on the first line that has it. 0 for none, "max" or -1.
+static uint64_t read_after(const struct group *group, const char *name, struct text start,
+                           int field)
 {
     char line[PATH_MAX];
     snprintf(line, sizeof line, "%s/sys/fs/cgroup%s%.*s/%s", group->root, group->mount,
@@ -23,12 +24,23 @@ static uint64_t read_number(const struct group *group, const char *name, int fie
     FILE *file = fopen(line, "re");
     if (!file)
         return 0;
-    struct text rest = text_of(fgets(line, sizeof line, file));
+    struct text rest;
+    do
+        rest = text_of(fgets(line, sizeof line, file));
+    while (rest.data && !text_starts_with(rest, start));
     fclose(file);
+    if (!rest.data)
+        return 0;
+    rest = text_skip(rest, start.length);
     while (field-- > 0)
         text_split(&rest, ' ');
     uint64_t number;
     return units_parse_unsigned(text_split(&rest, ' '), &number) && number < LIMIT_MAX ? number : 0;
+}
+
+static uint64_t read_number(const struct group *group, const char *name, int field)
+{
+    return read_after(group, name, TEXT(""), field);
 }
 
 static void tighten(uint64_t *limit, uint64_t found)
@@ -47,7 +59,11 @@ static void read_with_ancestors(struct group group, struct container_limits *lim
 {
     for (;;) {
         tighten(&limits->memory_bytes, read_number(&group, "memory.max", 0));
+        tighten(&limits->memory_bytes, read_number(&group, "memory.high", 0));
         tighten(&limits->memory_bytes, read_number(&group, "memory.limit_in_bytes", 0));
+        // Version 1 shows here the limit of an ancestor that is not mounted.
+        tighten(&limits->memory_bytes,
+                read_after(&group, "memory.stat", TEXT("hierarchical_memory_limit "), 0));
         tighten_cpus(&limits->cpus, read_number(&group, "cpu.max", 0),
                      read_number(&group, "cpu.max", 1));
         tighten_cpus(&limits->cpus, read_number(&group, "cpu.cfs_quota_us", 0),

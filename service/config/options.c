@@ -33,7 +33,7 @@ static const struct option options[] = {
      "for writes that give none; 0 for never", .preset = "0"},
     {"max-value", "SIZE", option_parse_size, FIELD(max_value),
      "largest value, at most a quarter of --max-memory\n(default: 64m, or that)", .least = 1,
-     .most = ENTRY_VALUE_MAX},
+     .most = ITEM_VALUE_MAX},
     {"max-connections", "N", option_parse_count, FIELD(max_connections),
      "(default: 10000, or what the container's memory and\nthe descriptor limit allow)", .least = 1,
      .most = 10000000},

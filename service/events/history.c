@@ -1,271 +1,373 @@
 #include "service/events/history.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
+#include "service/base/background.h"
 #include "service/base/clock.h"
-#include "service/base/macros.h"
-#include "service/base/memory.h"
-#include "service/base/random.h"
-#include "service/monitor/monitor.h"
+#include "service/events/filters.h"
 
-// No event is smaller, which bounds the ring of pointers.
-#define EVENT_BYTES_MIN 80
-#define DROPS_PER_STEP 256
+// A feed is cut a chunk at a time, so a chunk is a small part of the buffer.
+#define CHUNKS_PER_BUFFER 16
+#define CHUNK_BYTES_MAX (256 * KIB)
+#define SIZE_RANKS 64
 // Old events go in lumps, so that the thread that drops them seldom wakes.
 #define AGEING_SLACK_MS 1000
 
-// Who wants something kept: anyone attached now, or until a while after the last has left.
-struct interest {
-    size_t readers;
-    _Atomic uint64_t until;
-};
-
 struct history {
-    uint64_t epoch;
-    size_t max_bytes, capacity;
-    history_waker *wake;
-    void *context;
-    struct monitor *ageing;
+    struct cache *cache;
+    size_t buffer_bytes, chunk_bytes;
+    struct background *ageing;
 
     pthread_mutex_t lock; // covers the rest; the atomics may also be read without it
-    struct interest events, values;
-    struct event **ring;
-    uint64_t first, next; // the positions held are first <= p < next
-    _Atomic size_t bytes, readers;
-    _Atomic bool missed; // an event has gone unrecorded since the last that is held
-    bool is_awaited;
+    struct filters filters;
+    uint64_t next; // no position so far is as high
+    _Atomic size_t feed_count, subscribers, bytes;
+    struct link
+        by_size[SIZE_RANKS];      // the feeds that hold events, by the power of two of their bytes
+    struct link with_read_chunks; // those that could spare a chunk at no loss
+    struct link unattended;       // those with no reader, the longest first
+    size_t unattended_bytes;      // of those feeds themselves
+    uint64_t ageing_due;
 };
 
-void event_release(struct event *event)
+// Positions follow the clock, so that they do not show how many events other filters have had.
+static uint64_t take_position(struct history *history, uint64_t now_us)
 {
-    if (atomic_fetch_sub(&event->references, 1) == 1)
-        free(event);
+    uint64_t position = MAX(history->next, now_us << 8);
+    history->next = position + 1;
+    return position;
 }
 
-static size_t cost_of(const struct event *event)
+static void age_by(struct history *history, uint64_t due)
 {
-    return memory_block_bytes(event) + sizeof(struct event *);
+    if (due != CLOCK_NEVER && due + AGEING_SLACK_MS < history->ageing_due) {
+        history->ageing_due = due + AGEING_SLACK_MS;
+        background_wake(history->ageing);
+    }
 }
 
-static struct event **cell(const struct history *history, uint64_t position)
+// Call after a change to the feed, with the bytes that it had before.
+static void account(struct history *history, struct feed *feed, size_t before)
 {
-    return &history->ring[position % history->capacity];
+    history->bytes += feed->bytes - before;
+    cache_set_lent(history->cache, history->bytes - MIN(history->bytes, history->buffer_bytes));
+    if (feed->bytes)
+        list_move_to_end(&history->by_size[63 - __builtin_clzll(feed->bytes)], &feed->by_size);
+    else
+        list_remove(&feed->by_size);
 }
 
-static void drop_first(struct history *history)
+static void trim(struct history *history, struct feed *feed, uint64_t now)
 {
-    struct event *event = *cell(history, history->first++);
-    history->bytes -= cost_of(event);
-    event_release(event);
+    size_t before = feed->bytes;
+    bool has_read_chunks;
+    age_by(history, feed_trim(feed, history->buffer_bytes, now, &has_read_chunks));
+    account(history, feed, before);
+    if (has_read_chunks)
+        list_move_to_end(&history->with_read_chunks, &feed->with_read_chunks);
+    else
+        list_remove(&feed->with_read_chunks);
 }
 
-// A lost event uses up a position and takes all before it along, so every reader meets a gap.
-static void account_for_missed(struct history *history)
+static struct feed *feed_to_cut(const struct history *history)
 {
-    if (!history->missed)
-        return;
-    history->missed = false;
-    while (history->first < history->next)
-        drop_first(history);
-    history->first = ++history->next;
+    if (!list_is_empty(&history->with_read_chunks))
+        return CONTAINER_OF(history->with_read_chunks.next, struct feed, with_read_chunks);
+    const struct link *rank = &history->by_size[SIZE_RANKS - 1];
+    while (list_is_empty(rank))
+        rank--;
+    return CONTAINER_OF(rank->next, struct feed, by_size);
 }
 
-static struct event *create_event(const struct history *history,
-                                  const struct cache_removal *removal, uint64_t now)
+// Some feed holds events.
+static void cut(struct history *history, uint64_t now)
 {
-    const struct entry *entry = removal->entry;
-    bool has_value = removal->cause != CACHE_DELETED && now < history->values.until &&
-                     entry->value_length <= MIN(HISTORY_VALUE_MAX, history->max_bytes / 2);
-    struct text key = entry_key(entry), value = has_value ? entry_value(entry) : TEXT("");
-    struct labels labels = has_value ? entry_labels(entry) : (struct labels){0};
-    size_t offset = entry_value_offset(key, labels);
-    struct event *event = malloc(sizeof *event + entry_block_size(offset + value.length));
-    if (!event)
-        return NULL;
-    char *copy = (char *)(event + 1);
-    text_copy(copy + offset, value);
-    *event = (struct event){
-        .references = 1,
-        .cause = removal->cause,
-        .has_value = has_value,
-        .created_at = entry_created_at_ms(entry),
-        .at = clock_to_wall_ms(removal->at),
-        .added_at = now,
-        .entry = entry_adopt(copy, key, labels, value.length),
-    };
-    return event;
+    struct feed *feed = feed_to_cut(history);
+    size_t before = feed->bytes;
+    feed_drop_oldest(feed);
+    account(history, feed, before);
+    trim(history, feed, now);
 }
 
-static void append(struct history *history, struct event *event)
+static void give_back_room(void *context)
 {
-    size_t cost = cost_of(event);
-    while (history->first < history->next && (history->bytes + cost > history->max_bytes ||
-                                              history->next - history->first == history->capacity))
-        drop_first(history);
-    if (history->first == history->next)
-        monitor_wake(history->ageing);
-    *cell(history, history->next++) = event;
-    history->bytes += cost;
-}
-
-static bool goes_unrecorded(struct history *history, uint64_t now)
-{
-    if (now < history->events.until)
-        return false;
-    if (history->missed)
-        return true;
-    // Under the lock, or a reader that is just attaching would be told of a gap.
+    struct history *history = context;
     pthread_mutex_lock(&history->lock);
-    bool unwanted = now >= history->events.until;
-    history->missed |= unwanted;
+    if (history->bytes > history->buffer_bytes)
+        cut(history, clock_now_ms());
     pthread_mutex_unlock(&history->lock);
-    return unwanted;
+}
+
+// A write is about to take the room of an entry that it evicts, so that value has only the buffer.
+static bool keeps_value(const struct history *history, const struct cache_removal *removal)
+{
+    size_t most = removal->cause == CACHE_EVICTED ? history->buffer_bytes / 2 : SIZE_MAX;
+    return removal->cause != CACHE_DELETED &&
+           removal->item->value.length <= MIN(EVENT_VALUE_MAX, most);
 }
 
 static void hear(void *context, const struct cache_removal *removal)
 {
     struct history *history = context;
-    uint64_t now = removal->now_us / 1000;
-    if (goes_unrecorded(history, now))
+    if (history->feed_count == 0)
         return;
-    struct event *event = create_event(history, removal, now);
+    uint64_t now = removal->now_us / 1000, position = 0;
+    bool has_grown = false;
     pthread_mutex_lock(&history->lock);
-    if (!event)
-        history->missed = true;
-    account_for_missed(history);
-    if (event)
-        append(history, event);
-    bool was_awaited = history->is_awaited;
-    history->is_awaited = false;
+    for (struct feed *feed = filters_covering(&history->filters, removal->item->key); feed;
+         feed = feed->parent) {
+        if (!(feed->filter.causes >> removal->cause & 1))
+            continue;
+        position = position ?: take_position(history, removal->now_us);
+        size_t before = feed->bytes;
+        feed_append(feed, position, removal,
+                    feed->filter.wants_values && keeps_value(history, removal),
+                    history->chunk_bytes);
+        if (feed->bytes != before) {
+            has_grown = true;
+            account(history, feed, before);
+            trim(history, feed, now);
+        }
+        waitlist_wake_all(&feed->waiters);
+    }
+    while (has_grown && history->bytes > history->buffer_bytes + removal->freed_bytes +
+                                             cache_usage(history->cache).unused_bytes)
+        cut(history, now);
     pthread_mutex_unlock(&history->lock);
-    if (was_awaited)
-        history->wake(history->context);
 }
 
-// When the oldest event must go: once it is too old, or nobody may come back for it.
-static uint64_t first_goes_at(const struct history *history)
+static size_t own_bytes(const struct feed *feed)
 {
-    if (history->first == history->next)
-        return CLOCK_NEVER;
-    uint64_t too_old_at = (*cell(history, history->first))->added_at + HISTORY_KEEP_MS;
-    uint64_t unwanted_at = history->events.until;
-    return MIN(too_old_at, unwanted_at);
+    return sizeof *feed + feed->filter.prefix.length;
 }
 
-static bool drop_old_events(void *context, struct monitor_pass *pass)
+static void attend(struct history *history, struct feed *feed)
+{
+    if (!list_is_empty(&feed->unattended))
+        history->unattended_bytes -= own_bytes(feed);
+    list_remove(&feed->unattended);
+}
+
+static struct feed *longest_unattended(const struct history *history)
+{
+    return list_is_empty(&history->unattended)
+               ? NULL
+               : CONTAINER_OF(history->unattended.next, struct feed, unattended);
+}
+
+static void forget(struct history *history, struct feed *feed)
+{
+    size_t before = feed->bytes;
+    while (feed->oldest)
+        feed_drop_oldest(feed);
+    account(history, feed, before);
+    attend(history, feed);
+    list_remove(&feed->with_read_chunks);
+    filters_remove(&history->filters, feed);
+    history->feed_count--;
+    feed_destroy(feed);
+}
+
+uint64_t history_age(void *context)
 {
     struct history *history = context;
     uint64_t now = clock_now_ms();
-    size_t dropped = 0;
     pthread_mutex_lock(&history->lock);
-    for (; dropped < DROPS_PER_STEP && first_goes_at(history) <= now; dropped++)
-        drop_first(history);
+    if (now >= history->ageing_due) {
+        history->ageing_due = CLOCK_NEVER;
+        struct feed *feed;
+        while ((feed = longest_unattended(history)) && feed->wanted_until <= now)
+            forget(history, feed);
+        if (feed)
+            age_by(history, feed->wanted_until);
+        for (size_t i = 0; i < history->feed_count; i++)
+            if (filters_feeds(&history->filters)[i]->bytes)
+                trim(history, filters_feeds(&history->filters)[i], now);
+    }
+    uint64_t due = history->ageing_due;
     pthread_mutex_unlock(&history->lock);
-    pass->evicted += dropped;
-    return dropped == DROPS_PER_STEP;
+    return due;
 }
 
-static uint64_t next_ageing(void *context)
+struct history *history_create(struct cache *cache, size_t buffer_bytes)
 {
-    struct history *history = context;
-    pthread_mutex_lock(&history->lock);
-    uint64_t due = first_goes_at(history);
-    pthread_mutex_unlock(&history->lock);
-    return due == CLOCK_NEVER ? due : due + AGEING_SLACK_MS;
-}
-
-struct history *history_create(struct cache *cache, size_t max_bytes, history_waker *wake,
-                               void *context)
-{
-    static const struct monitor_type ageing = {"history", drop_old_events, next_ageing, NULL};
     struct history *history = malloc(sizeof *history);
     if (!history)
         return NULL;
     *history = (struct history){
-        .max_bytes = max_bytes,
-        .capacity = max_bytes / EVENT_BYTES_MIN + 1,
-        .wake = wake,
-        .context = context,
+        .cache = cache,
+        .buffer_bytes = buffer_bytes,
+        .chunk_bytes = MIN(buffer_bytes / CHUNKS_PER_BUFFER, CHUNK_BYTES_MAX),
+        .ageing = background_create("history", history_age, history),
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-        .first = 1,
-        .next = 1,
+        .ageing_due = CLOCK_NEVER,
     };
-    random_fill(&history->epoch, sizeof history->epoch);
-    history->ring = reallocarray(NULL, history->capacity, sizeof(struct event *));
-    history->ageing = history->ring ? monitor_create(&ageing, history) : NULL;
     if (!history->ageing) {
-        history_destroy(history);
+        free(history);
         return NULL;
     }
-    monitor_start(history->ageing);
+    for (size_t i = 0; i < SIZE_RANKS; i++)
+        list_init(&history->by_size[i]);
+    list_init(&history->with_read_chunks);
+    list_init(&history->unattended);
+    background_start(history->ageing);
     cache_add_listener(cache, hear, history);
+    cache_on(cache, CACHE_ROOM_WANTED, give_back_room, history);
     return history;
 }
 
 void history_destroy(struct history *history)
 {
-    monitor_destroy(history->ageing);
-    while (history->first < history->next)
-        drop_first(history);
-    free(history->ring);
+    background_destroy(history->ageing);
+    while (history->feed_count)
+        forget(history, longest_unattended(history));
     free(history);
 }
 
-uint64_t history_epoch(const struct history *history)
+static struct feed *open_feed(struct history *history, const struct filter *filter)
 {
-    return history->epoch;
-}
-
-static void count_reader(struct interest *interest, int change)
-{
-    interest->readers += (size_t)change;
-    interest->until = interest->readers ? CLOCK_NEVER : clock_now_ms() + HISTORY_KEEP_MS;
-}
-
-static uint64_t count_in(struct history *history, bool wants_values, int change)
-{
-    pthread_mutex_lock(&history->lock);
-    if (wants_values)
-        count_reader(&history->values, change);
-    count_reader(&history->events, change);
-    history->readers = history->events.readers;
-    account_for_missed(history);
-    uint64_t next = history->next;
-    pthread_mutex_unlock(&history->lock);
-    return next;
-}
-
-uint64_t history_attach(struct history *history, bool wants_values)
-{
-    return count_in(history, wants_values, 1);
-}
-
-void history_detach(struct history *history, bool wants_values)
-{
-    count_in(history, wants_values, -1);
-}
-
-size_t history_read(struct history *history, uint64_t *position, struct event **events, size_t most,
-                    bool *gap)
-{
-    size_t count = 0;
-    pthread_mutex_lock(&history->lock);
-    *gap = *position < history->first || *position > history->next;
-    if (*gap)
-        *position = history->first;
-    for (; !*gap && count < most && *position < history->next; count++) {
-        events[count] = *cell(history, (*position)++);
-        events[count]->references++;
+    struct feed *feed = filters_find(&history->filters, filter);
+    if (feed)
+        return feed;
+    // It takes a position, since what happened before it may have gone unheard.
+    feed = feed_create(filter, take_position(history, clock_now_us()) + 1);
+    if (feed && !filters_add(&history->filters, feed)) {
+        feed_destroy(feed);
+        return NULL;
     }
-    if (*position == history->next)
-        history->is_awaited = true;
+    history->feed_count += feed != NULL;
+    return feed;
+}
+
+static bool has_all_since(const struct feed *feed, const struct filter *filter, uint64_t position)
+{
+    return feed->complete_from <= position && !(filter->causes & ~feed->filter.causes);
+}
+
+// One that has all that was missed, with values if they are wanted. Failing that, the one that goes
+// furthest back.
+static struct feed *best_to_resume_from(const struct history *history, struct feed *own,
+                                        uint64_t position)
+{
+    const struct filter *filter = &own->filter;
+    struct feed *best = own;
+    if (has_all_since(own, filter, position))
+        return own;
+    for (struct feed *feed = filters_covering(&history->filters, filter->prefix); feed;
+         feed = feed->parent) {
+        bool is_better;
+        if (has_all_since(best, filter, position))
+            is_better = has_all_since(feed, filter, position) && feed->filter.wants_values;
+        else
+            is_better = has_all_since(feed, filter, position) ||
+                        ((feed->filter.causes & filter->causes) &&
+                         feed->complete_from < best->complete_from);
+        best = is_better ? feed : best;
+    }
+    return best;
+}
+
+bool history_subscribe(struct history *history, struct subscription *subscription,
+                       const struct filter *filter, const uint64_t *from)
+{
+    pthread_mutex_lock(&history->lock);
+    struct feed *own = open_feed(history, filter);
+    if (own) {
+        uint64_t position = !from ? history->next : *from <= history->next ? *from : 0;
+        struct feed *best = best_to_resume_from(history, own, position);
+        *subscription = (struct subscription){.position = MAX(position, best->complete_from),
+                                              .has_gap = !has_all_since(best, filter, position)};
+        attend(history, own);
+        feed_attach(own, &subscription->own, MAX(position, own->complete_from));
+        if (best != own) {
+            attend(history, best);
+            feed_attach(best, &subscription->earlier, subscription->position);
+        }
+        history->subscribers++;
+    }
     pthread_mutex_unlock(&history->lock);
-    return count;
+    return own != NULL;
+}
+
+static void leave(struct history *history, struct feed_cursor *cursor, uint64_t now)
+{
+    struct feed *feed = cursor->feed;
+    feed_detach(cursor, now);
+    age_by(history, feed->wanted_until);
+    if (!list_is_empty(&feed->cursors))
+        return;
+    list_move_to_end(&history->unattended, &feed->unattended);
+    history->unattended_bytes += own_bytes(feed);
+    // Or clients that come and go with ever new filters could take any amount of memory.
+    while (history->unattended_bytes > MAX(history->buffer_bytes, MIB))
+        forget(history, longest_unattended(history));
+}
+
+void history_unsubscribe(struct history *history, struct subscription *subscription)
+{
+    uint64_t now = clock_now_ms();
+    pthread_mutex_lock(&history->lock);
+    if (subscription->earlier.feed)
+        leave(history, &subscription->earlier, now);
+    leave(history, &subscription->own, now);
+    history->subscribers--;
+    pthread_mutex_unlock(&history->lock);
+}
+
+// Returns the bytes copied to `out`.
+static size_t take_events(struct history *history, struct subscription *subscription, char *out,
+                          uint64_t now)
+{
+    bool is_earlier = subscription->earlier.feed;
+    struct feed_cursor *cursor = is_earlier ? &subscription->earlier : &subscription->own;
+    uint64_t until = is_earlier ? subscription->own.position : history->next;
+    if (cursor->position < MIN(cursor->feed->complete_from, until)) {
+        subscription->position = cursor->position = MIN(cursor->feed->complete_from, until);
+        subscription->has_gap = true;
+        return 0;
+    }
+    uint64_t chunk_number = cursor->chunk_number;
+    size_t length = feed_copy(cursor, until, now, out);
+    if (cursor->chunk_number != chunk_number)
+        trim(history, cursor->feed, now);
+    if (length)
+        return length;
+    subscription->position = cursor->position = until;
+    if (is_earlier)
+        leave(history, cursor, now);
+    return 0;
+}
+
+enum history_news history_read(struct history *history, struct subscription *subscription,
+                               struct waiter *waiter, event_visitor *visit, void *context)
+{
+    char copy[FEED_COPY_BYTES + FEED_EVENT_BYTES_MAX];
+    uint64_t now = clock_now_ms();
+    struct feed *own = subscription->own.feed;
+    pthread_mutex_lock(&history->lock);
+    size_t length = subscription->has_gap ? 0 : take_events(history, subscription, copy, now);
+    uint64_t position = subscription->own.position;
+    bool has_caught_up = !subscription->has_gap && !subscription->earlier.feed &&
+                         position >= own->complete_from && !feed_has_events_from(own, position);
+    if (has_caught_up)
+        waitlist_add(&own->waiters, waiter);
+    pthread_mutex_unlock(&history->lock);
+
+    int64_t lead_ms = length ? clock_wall_lead_ms() : 0;
+    for (size_t done = 0; done < length;) {
+        struct event event;
+        done += feed_unpack(copy + done, &event, &subscription->position);
+        subscription->position++;
+        event.at += (uint64_t)lead_ms;
+        if (filter_matches(&own->filter, event.cause, event.item.key))
+            visit(context, &event);
+    }
+    bool had_gap = subscription->has_gap;
+    subscription->has_gap = false;
+    return had_gap ? HISTORY_GAP : has_caught_up ? HISTORY_CAUGHT_UP : HISTORY_MORE;
 }
 
 struct history_usage history_usage(const struct history *history)
 {
-    return (struct history_usage){history->readers, history->bytes};
+    return (struct history_usage){history->subscribers, history->bytes};
 }

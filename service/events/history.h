@@ -1,50 +1,50 @@
-// The recent removals, numbered in order, for readers that come and go. It is an eviction listener
-// that only appends: a reader that falls behind is told of a gap, and never slows the cache.
+// The removals that subscribers want, kept until they have read them.
 //
-// Events are kept only while a reader is attached or has just left, and values only while such a
-// reader wants them.
+// An event is matched when it happens, and copied to a feed for each distinct filter that it fits.
+// So a subscriber costs nothing for other events, and never loses its own to them. The feeds borrow
+// whatever room entries do not use, and always have `buffer_bytes`. When a write needs that room
+// back, the largest feed loses its oldest events, and its readers meet a gap.
 #pragma once
 
-#include "service/cache/cache.h"
-
-#define HISTORY_KEEP_MS (5 * 60 * 1000ULL)
-#define HISTORY_VALUE_MAX 65536
+#include "service/events/feed.h"
 
 struct history;
 
-// Immutable. A reader holds a reference, so it formats the event with no lock.
-struct event {
-    _Atomic unsigned references;
-    enum cache_cause cause;
-    bool has_value;
-    uint64_t created_at, at; // Unix milliseconds
-    uint64_t added_at;       // on the steady clock
-    struct entry *entry;     // a copy, with the value and labels only if has_value
+struct subscription {
+    uint64_t position; // the least that it has not been shown
+    struct feed_cursor own;
+    // A wider feed, from which it reads what came before its own was made.
+    struct feed_cursor earlier;
+    bool has_gap;
 };
+
+enum history_news {
+    HISTORY_MORE,
+    HISTORY_CAUGHT_UP, // the waiter will be woken for the next event
+    HISTORY_GAP,       // events may have been missed, and the position has moved past them
+};
+
+// The subscription's position is the one after this event.
+typedef void event_visitor(void *context, const struct event *event);
 
 struct history_usage {
-    size_t readers, bytes;
+    size_t subscribers, bytes;
 };
 
-// Called when an event arrives after a history_read found none. It must not block.
-typedef void history_waker(void *context);
-
 // Hooks it into the cache. NULL without memory or a thread.
-struct history *history_create(struct cache *cache, size_t max_bytes, history_waker *wake,
-                               void *context);
-// The cache is quiet and the readers have gone.
+struct history *history_create(struct cache *cache, size_t buffer_bytes);
+// The cache is quiet and the subscribers have gone.
 void history_destroy(struct history *history);
 
-// Differs from one start to the next, so that a position from an earlier one can be told apart.
-uint64_t history_epoch(const struct history *history);
-// Returns the position of the next event to come. Positions start at 1.
-uint64_t history_attach(struct history *history, bool wants_values);
-void history_detach(struct history *history, bool wants_values);
+// Starts at `*from`, or now if that is NULL. Position 0 is never held. False without memory.
+bool history_subscribe(struct history *history, struct subscription *subscription,
+                       const struct filter *filter, const uint64_t *from);
+// Its waiter has been reset.
+void history_unsubscribe(struct history *history, struct subscription *subscription);
+// Shows some kilobytes of events, with no lock held.
+enum history_news history_read(struct history *history, struct subscription *subscription,
+                               struct waiter *waiter, event_visitor *visit, void *context);
 
-// Takes references to at most `most` events from `*position` on, and moves it past them. If that
-// position is no longer held, it takes none, moves to the oldest that is, and sets `*gap`.
-size_t history_read(struct history *history, uint64_t *position, struct event **events, size_t most,
-                    bool *gap);
-void event_release(struct event *event);
-
+// The step of its thread: drops what nobody may come back for, and returns when to do so again.
+uint64_t history_age(void *context);
 struct history_usage history_usage(const struct history *history);

@@ -1,211 +1,190 @@
-// A compaction starts a new log, writes a snapshot beside it, then removes the older files.
+// A compaction goes through the segments that exist when it begins, oldest first. Each entry or job
+// that one of them stored, and that is still there, is recorded again. Then the segment can go.
+//
+// With L bytes in the cache, it begins when the records take 2 L + 16 MiB. The directory is to stay
+// within 3 L + 64 MiB, so writers wait if they would take it past that. Disk traffic at full speed
+// delays requests, so it goes slowly unless that bound is near or the disk is full.
 #include <errno.h>
+#include <sched.h>
 
 #include "service/base/clock.h"
-#include "service/base/log.h"
-#include "service/journal/directory.h"
 #include "service/journal/state.h"
 
-#define RETRY_MS 1000
-// Writes 64 MB a second, half of what a small cloud disk takes, or frees twice that.
-#define STEP_EVERY_MS 2
-// What the disk is given to write, or to free, at once.
-#define CALM_LUMP (256 * KIB)
-#define HURRIED_LUMP (2 * MIB)
+#define SLACK (16 * MIB)
+// The 64 MiB, less what is set aside for the next segments.
+#define HEADROOM (40 * MIB)
+#define WORTH_FREEING (256 * KIB)
+// Read or copied in each millisecond, when it is calm.
+#define STEP_BYTES (128 * KIB)
+#define RETRY_MS 500
 
-// A snapshot that cannot fit must not take the space that writes still have. One that just fits
-// gets the log's reserve too: it is the only way out when the journal itself has filled the disk.
-static bool claim_space(struct journal *journal)
+static uint64_t bound_of(const struct journal *journal)
 {
-    uint64_t free_bytes = directory_free_bytes(journal->directory);
-    if (free_bytes > 2 * cache_usage(journal->cache).bytes + COMPACTION_SLACK)
+    uint64_t bound = 3 * (uint64_t)cache_usage(journal->cache).bytes + HEADROOM;
+    return bound - MIN(space_floor(journal, NEED_GROWTH), bound - SLACK);
+}
+
+// On a disk that is nearly full it begins sooner, but not to gain a sliver of a large cache.
+static bool is_wanted(const struct journal *journal)
+{
+    uint64_t live = cache_usage(journal->cache).bytes, outdated = journal->outdated_bytes;
+    if (journal->must_compact || (journal->lacks_records && journal->state == JOURNAL_WRITABLE) ||
+        (journal->removals_wait && outdated))
         return true;
-    uint64_t needed = snapshot_measure(journal->cache) + FILE_OVERHEAD;
-    pthread_mutex_lock(&journal->lock);
-    bool fits = free_bytes + tail_room(&journal->tail) >= needed;
-    journal->is_cramped = fits && free_bytes < needed + GROWTH_STEP;
-    if (journal->is_cramped)
-        tail_trim(&journal->tail, RECORD_SIZE_MIN);
-    pthread_mutex_unlock(&journal->lock);
-    errno = ENOSPC;
-    return fits;
+    return journal_used_bytes(journal) > 2 * live + SLACK ||
+           outdated > journal->free_bytes / 2 + MAX(WORTH_FREEING, live / 64);
 }
 
-// The old log is synced before the new one ever is, so only the last log can have a synced record
-// missing before it.
-static bool start_new_log(struct journal *journal, uint64_t generation)
+void compaction_consider(struct journal *journal)
 {
-    struct tail fresh;
-    if (!tail_create(&fresh, journal->directory, generation))
+    enum journal_state state = journal->state;
+    if (journal->stage != COMPACTION_NONE || (state != JOURNAL_WRITABLE && state != JOURNAL_FULL) ||
+        !is_wanted(journal))
+        return;
+    journal->stage = COMPACTION_COPYING;
+    journal->last_to_copy = journal->tail.header.number;
+    journal->is_mending = journal->must_compact || journal->lacks_records;
+    journal->must_compact = journal->lacks_records = journal->removals_wait = false;
+    journal->copies_lack_room = false;
+    journal->outdated_bytes = 0;
+    journal->largest_since_compaction = (struct largest){0};
+    journal->allowance = journal_used_bytes(journal);
+    background_wake(journal->compactor);
+}
+
+// When the cache has just shrunk the files are over the bound already. Then writers may use half of
+// what is freed.
+bool compaction_holds_writers(const struct journal *journal)
+{
+    return compaction_is_under_way(journal) && journal_used_bytes(journal) > journal->allowance &&
+           journal_used_bytes(journal) > bound_of(journal);
+}
+
+bool compaction_may_free_room(const struct journal *journal)
+{
+    bool will_trim = journal->next_trim.first || journal->written_trim.first > journal->first ||
+                     journal->has_freed_space;
+    return will_trim || (compaction_is_under_way(journal) && !journal->copies_lack_room);
+}
+
+static bool must_hurry(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    uint64_t start = 2 * (uint64_t)cache_usage(journal->cache).bytes + SLACK;
+    bool hurries = journal->is_mending || journal->free_bytes < 2 * SLACK ||
+                   journal_used_bytes(journal) > (start + bound_of(journal)) / 2;
+    pthread_mutex_unlock(&journal->lock);
+    return hurries;
+}
+
+// The cache still has all that the file held, so it can be written again.
+static void give_up_on_file(struct journal *journal, int error)
+{
+    source_close(&journal->source);
+    pthread_mutex_lock(&journal->lock);
+    errno = error;
+    journal_break(journal, "read");
+    pthread_mutex_unlock(&journal->lock);
+}
+
+// False while the segment is still the tail.
+static bool open_next(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    struct file_id id = journal->next_to_copy;
+    bool is_tail = id.number >= journal->tail.header.number && id.kind == FILE_SEGMENT;
+    if (is_tail && !journal->wants_new_tail)
+        background_wake(journal->writer);
+    journal->wants_new_tail |= is_tail;
+    pthread_mutex_unlock(&journal->lock);
+    if (is_tail)
         return false;
-    struct encoded end;
-    record_encode(&(struct record){.kind = RECORD_END}, &end);
+    if (source_open(&journal->source, journal->directory, id, UINT64_MAX, false))
+        return true;
+    give_up_on_file(journal, errno);
+    return false;
+}
 
-    pthread_mutex_lock(&journal->syncing);
+// The files of version 1 make sense only together, so they go together.
+static void finish_file(struct journal *journal)
+{
+    source_close(&journal->source);
+    struct file_id *next = &journal->next_to_copy;
+    *next = (struct file_id){FILE_SEGMENT, next->number + (next->kind == FILE_SEGMENT)};
     pthread_mutex_lock(&journal->lock);
-    bool is_closed = !journal->unsafe_generation && tail_allocate(&journal->tail, end.size) &&
-                     commit_append(journal, &end);
-    struct tail old = journal->tail;
-    if (!is_closed)
-        journal->unsafe_generation = old.generation;
-    journal->tail = fresh;
-    journal->older_bytes += old.end;
-    journal->snapshot.generation = generation;
-    journal->snapshot.newest_stamp = journal->newest_stamp;
-    journal->lacks_expiries = false;
+    if (next->number >= journal->first_of_version_2)
+        journal->next_trim = (struct trim){next->number, journal->accepted};
+    if (next->number > journal->last_to_copy && journal->stage == COMPACTION_COPYING)
+        journal->stage = COMPACTION_FREEING;
     pthread_mutex_unlock(&journal->lock);
-    tail_trim(&old, 0);
-    bool succeeded = !is_closed || commit_sync(journal, &old);
-    pthread_mutex_unlock(&journal->syncing);
-    tail_close(&old);
-    return succeeded;
+    background_wake(journal->writer);
 }
 
-static bool begin(struct journal *journal)
+// Adds the bytes that it reads to `*work`. False when it has to wait for the writer.
+static bool copy_batch(struct journal *journal, size_t *work)
 {
-    journal->worked_us = 0;
-    pthread_mutex_lock(&journal->lock);
-    uint64_t generation = journal->tail.generation;
-    // A second try uses the log that the first one started, so that failures do not pile up files.
-    bool has_new_log = journal->retry_at && journal->snapshot.generation == generation &&
-                       journal->unsafe_generation != generation;
-    pthread_mutex_unlock(&journal->lock);
-    return claim_space(journal) && (has_new_log || start_new_log(journal, generation + 1)) &&
-           snapshot_begin(&journal->snapshot);
-}
-
-// The snapshot lacks what changed while it was written, so the log must be on the disk first.
-static bool publish(struct journal *journal)
-{
-    pthread_mutex_lock(&journal->syncing);
-    pthread_mutex_lock(&journal->lock);
-    struct tail tail = journal->tail;
-    bool is_trusted = journal->unsafe_generation != tail.generation;
-    pthread_mutex_unlock(&journal->lock);
-    errno = EIO;
-    bool is_synced = is_trusted && commit_sync(journal, &tail);
-    pthread_mutex_unlock(&journal->syncing);
-    return is_synced && snapshot_publish(&journal->snapshot);
-}
-
-static void note_success(struct journal *journal)
-{
-    journal->compactions++;
-    journal->retry_at = 0;
-    journal->older_bytes = journal->snapshot.size;
-    if (journal->unsafe_generation && journal->unsafe_generation < journal->snapshot.generation) {
-        journal->unsafe_generation = 0;
-        log_write(LOG_INFO, "the journal has been rewritten, and takes writes");
-    }
-    if (!journal->unsafe_generation)
-        commit_make_room(journal, 0);
-}
-
-static void note_failure(struct journal *journal, int error)
-{
-    if (!journal->retry_at)
-        log_write(LOG_WARN, "cannot compact the journal in %s: %s; it will be tried again",
-                  journal->options.path, strerror(error));
-    journal->errors++;
-    // Failures take at most a fifth of the time, however long each of them is.
-    uint64_t now_us = clock_now_us();
-    uint64_t worked_ms = (journal->worked_us + now_us - journal->step_began_us) / 1000;
-    journal->retry_at = now_us / 1000 + MAX(RETRY_MS, 4 * worked_ms);
-}
-
-static void close_files(struct journal *journal)
-{
-    if (journal->stage != COMPACTION_NONE)
-        snapshot_close(&journal->snapshot);
-    disposal_close(&journal->disposal);
-    journal->stage = COMPACTION_NONE;
-}
-
-static void finish(struct journal *journal, bool succeeded, int error)
-{
-    close_files(journal);
-    pthread_mutex_lock(&journal->lock);
-    pace_note_end(journal);
-    if (succeeded)
-        note_success(journal);
-    else
-        note_failure(journal, error);
-    if (pace_consider_compaction(journal))
-        commit_schedule_sync(journal);
-    pthread_mutex_unlock(&journal->lock);
-}
-
-void compaction_abandon(struct journal *journal)
-{
-    close_files(journal);
-    pthread_mutex_lock(&journal->lock);
-    pace_note_end(journal);
-    journal->retry_at = CLOCK_NEVER;
-    pthread_mutex_unlock(&journal->lock);
-}
-
-static size_t lump_bytes(const struct journal *journal)
-{
-    return journal->is_hurried ? HURRIED_LUMP : CALM_LUMP;
-}
-
-// The three stages return false when the compaction has ended.
-
-static bool go_on_if(struct journal *journal, bool succeeded)
-{
-    if (!succeeded)
-        finish(journal, false, errno);
-    return succeeded;
-}
-
-static bool start_if_wanted(struct journal *journal)
-{
-    pthread_mutex_lock(&journal->lock);
-    bool is_wanted = journal->is_compacting;
-    pthread_mutex_unlock(&journal->lock);
-    if (!is_wanted)
-        return false;
-    journal->stage = COMPACTION_WRITING;
-    return go_on_if(journal, begin(journal));
-}
-
-static bool write_some(struct journal *journal)
-{
-    if (journal->snapshot.cursor != CACHE_WALK_END)
-        return go_on_if(journal, snapshot_step(&journal->snapshot, lump_bytes(journal)));
-    journal->stage = COMPACTION_FREEING;
-    return go_on_if(journal, publish(journal));
-}
-
-static bool free_some(struct journal *journal)
-{
-    uint64_t generation = journal->snapshot.generation;
-    uint64_t freed = disposal_step(&journal->disposal, generation, lump_bytes(journal));
-    if (!freed) {
-        bool succeeded = directory_keep(journal->directory, generation, generation);
-        finish(journal, succeeded, errno);
+    struct source *source = &journal->source;
+    if (!source_read(source, journal->cache)) {
+        give_up_on_file(journal, errno);
         return false;
     }
-    pace_note_freed(journal, freed);
+    for (size_t i = 0; i < source->count; i++) {
+        const struct decoded *decoded = &source->records[i];
+        const struct item *item = &decoded->item;
+        enum record_kind kind = decoded->record.kind;
+        *work += RECORD_SIZE_MIN + item->key.length +
+                 (decoded->form == DECODED_PART ? 0 : item->value.length);
+        if (decoded->form == DECODED_RECORD && (kind == RECORD_STORE || kind == RECORD_JOB) &&
+            cache_record_again(journal->cache, item->key, item->stamp, item_has_queue(item),
+                               NULL) != CACHE_OK) {
+            source_rewind(source, i);
+            return false;
+        }
+    }
     return true;
 }
 
-static bool compact(void *context, struct monitor_pass *pass)
+static uint64_t copy_some(struct journal *journal)
 {
-    (void)pass;
-    static bool (*const stages[])(struct journal *) = {start_if_wanted, write_some, free_some};
+    struct source *source = &journal->source;
+    if (!source->reader.file.data && !open_next(journal))
+        return CLOCK_NEVER;
+    uint64_t began_at = clock_now_ms(), copied_before = journal->copied_bytes;
+    size_t work = 0;
+    bool goes_on = true;
+    while (goes_on && source->status == READ_OK &&
+           work + (journal->copied_bytes - copied_before) < STEP_BYTES)
+        goes_on = copy_batch(journal, &work);
+    cache_flush_records(journal->cache);
+    if (!goes_on)
+        return began_at + RETRY_MS; // the writer wakes it sooner
+    if (source->status == READ_FINISHED)
+        finish_file(journal);
+    else if (source->status != READ_OK)
+        give_up_on_file(journal, EBADMSG);
+    if (!must_hurry(journal))
+        return journal->copy_again_at =
+                   began_at + 1 + (journal->copied_bytes - copied_before) / (2 * STEP_BYTES);
+    sched_yield(); // to a worker that shares this processor
+    return 0;
+}
+
+uint64_t compaction_step(void *context)
+{
     struct journal *journal = context;
-    journal->step_began_us = clock_now_us();
-    journal->is_hurried = stages[journal->stage](journal) && pace_must_hurry(journal);
-    journal->worked_us += clock_now_us() - journal->step_began_us;
-    return journal->is_hurried;
+    pthread_mutex_lock(&journal->lock);
+    enum journal_state state = journal->state;
+    bool is_copying = journal->stage == COMPACTION_COPYING;
+    journal->copies_wait = false;
+    pthread_mutex_unlock(&journal->lock);
+    if (state == JOURNAL_BROKEN || state == JOURNAL_REWRITING)
+        return rewrite_step(journal);
+    journal->rewrite_began_at = 0;
+    if (!is_copying)
+        return CLOCK_NEVER;
+    // The pause after a large value is long, and things may have become urgent meanwhile.
+    uint64_t now = clock_now_ms();
+    if (now < journal->copy_again_at && !must_hurry(journal))
+        return now + 1;
+    return copy_some(journal);
 }
-
-static uint64_t next_step(void *context)
-{
-    const struct journal *journal = context;
-    return journal->stage == COMPACTION_NONE ? CLOCK_NEVER
-                                             : journal->step_began_us / 1000 + STEP_EVERY_MS;
-}
-
-const struct monitor_type compactor_type = {"compaction", compact, next_step, NULL};

@@ -7,38 +7,36 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "service/base/macros.h"
-#include "service/journal/record.h"
 
+// Version 1 wrote a file under this name until it was finished.
 #define DRAFT "lapse.draft"
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 struct file_name file_name(struct file_id id)
 {
     struct file_name name;
-    snprintf(name.text, sizeof name.text, "%010" PRIu64 ".%s", id.generation,
-             id.kind == FILE_LOG ? "journal" : "snapshot");
+    if (id.kind == FILE_SPARE) // a backup takes the names that start with a digit
+        snprintf(name.text, sizeof name.text, "spare.%" PRIu64, id.number);
+    else
+        snprintf(name.text, sizeof name.text, "%010" PRIu64 ".%s", id.number,
+                 id.kind == FILE_SEGMENT ? "journal" : "snapshot");
     return name;
 }
 
 static bool parse_name(const char *name, struct file_id *id)
 {
-    *id = (struct file_id){strstr(name, ".journal") ? FILE_LOG : FILE_SNAPSHOT,
-                           strtoull(name, NULL, 10)};
-    return id->generation && strcmp(name, file_name(*id).text) == 0;
-}
-
-bool file_write_header(int fd, uint64_t generation, uint64_t synced)
-{
-    char header[FILE_HEADER_SIZE];
-    file_header_encode(header, generation, synced);
-    errno = ENOSPC; // for a short write
-    return pwrite(fd, header, sizeof header, 0) == sizeof header;
+    id->number = strtoull(name + strcspn(name, "0123456789"), NULL, 10);
+    for (id->kind = 0; id->number && id->kind < FILE_KINDS; id->kind++)
+        if (strcmp(name, file_name(*id).text) == 0)
+            return true;
+    return false;
 }
 
 // A directory that is new outlives a power cut only once its parent has been synced.
@@ -64,10 +62,10 @@ int directory_open(const char *path)
     return -1;
 }
 
-typedef bool file_visitor(int directory, struct file_id id, uint64_t generations[2]);
+typedef bool file_visitor(int directory, struct file_id id, uint64_t *lowest, uint64_t *highest);
 
 // Passes over whatever is not Lapse's, such as lost+found.
-static bool visit_files(int directory, file_visitor *visit, uint64_t generations[2])
+static bool visit_files(int directory, file_visitor *visit, uint64_t *lowest, uint64_t *highest)
 {
     struct dirent **names;
     int count = scandirat(directory, ".", &names, NULL, NULL);
@@ -77,59 +75,38 @@ static bool visit_files(int directory, file_visitor *visit, uint64_t generations
     for (int i = 0; i < count; i++) {
         struct file_id id;
         if (succeeded && parse_name(names[i]->d_name, &id))
-            succeeded = visit(directory, id, generations);
+            succeeded = visit(directory, id, lowest, highest);
         free(names[i]);
     }
     free(names);
     return succeeded;
 }
 
-static bool note_newest(int directory, struct file_id id, uint64_t newest[2])
+static bool note_number(int directory, struct file_id id, uint64_t *lowest, uint64_t *highest)
 {
     (void)directory;
-    newest[id.kind] = MAX(newest[id.kind], id.generation);
+    lowest[id.kind] = MIN(lowest[id.kind] ?: id.number, id.number);
+    highest[id.kind] = MAX(highest[id.kind], id.number);
     return true;
 }
 
-bool directory_list(int directory, uint64_t newest[2])
+bool directory_list(int directory, uint64_t lowest[FILE_KINDS], uint64_t highest[FILE_KINDS])
 {
-    newest[FILE_SNAPSHOT] = newest[FILE_LOG] = 0;
-    return visit_files(directory, note_newest, newest);
+    for (enum file_kind kind = 0; kind < FILE_KINDS; kind++)
+        lowest[kind] = highest[kind] = 0;
+    return visit_files(directory, note_number, lowest, highest);
 }
 
-static bool note_oldest(int directory, struct file_id id, uint64_t oldest[2])
+static bool remove_if_outside(int directory, struct file_id id, uint64_t *first, uint64_t *last)
 {
-    (void)directory;
-    oldest[id.kind] = MIN(oldest[id.kind], id.generation);
-    return true;
-}
-
-int directory_detach_oldest(int directory, uint64_t before)
-{
-    uint64_t oldest[2] = {before, before};
-    visit_files(directory, note_oldest, oldest);
-    struct file_id id = {.kind =
-                             oldest[FILE_LOG] < oldest[FILE_SNAPSHOT] ? FILE_LOG : FILE_SNAPSHOT};
-    id.generation = oldest[id.kind];
-    if (id.generation == before)
-        return -1;
-    int fd = openat(directory, file_name(id).text, O_WRONLY | O_CLOEXEC);
-    if (fd < 0 || unlinkat(directory, file_name(id).text, 0) == 0)
-        return fd;
-    close(fd);
-    return -1;
-}
-
-static bool remove_if_outside(int directory, struct file_id id, uint64_t range[2])
-{
-    return (id.generation >= range[0] && id.generation <= range[1]) ||
+    return (id.kind != FILE_SPARE && id.number >= *first && id.number <= *last) ||
            unlinkat(directory, file_name(id).text, 0) == 0;
 }
 
 bool directory_keep(int directory, uint64_t first, uint64_t last)
 {
-    directory_discard_draft(directory);
-    return visit_files(directory, remove_if_outside, (uint64_t[]){first, last});
+    unlinkat(directory, DRAFT, 0);
+    return visit_files(directory, remove_if_outside, &first, &last);
 }
 
 uint64_t directory_free_bytes(int directory)
@@ -139,19 +116,17 @@ uint64_t directory_free_bytes(int directory)
     return is_known ? (uint64_t)disk.f_bavail * disk.f_frsize : INT64_MAX;
 }
 
-int directory_create_draft(int directory)
+int directory_open_file(int directory, struct file_id id)
 {
-    directory_discard_draft(directory);
-    return openat(directory, DRAFT, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return openat(directory, file_name(id).text, O_RDONLY | O_CLOEXEC);
 }
 
-bool directory_publish_draft(int directory, int fd, struct file_id id)
+bool directory_remove(int directory, struct file_id id, uint64_t *bytes)
 {
-    return fdatasync(fd) == 0 && renameat(directory, DRAFT, directory, file_name(id).text) == 0 &&
-           fsync(directory) == 0;
-}
-
-void directory_discard_draft(int directory)
-{
-    unlinkat(directory, DRAFT, 0);
+    struct stat file;
+    if (fstatat(directory, file_name(id).text, &file, 0) != 0 ||
+        unlinkat(directory, file_name(id).text, 0) != 0)
+        return errno == ENOENT;
+    *bytes += (uint64_t)file.st_size;
+    return true;
 }

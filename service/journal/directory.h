@@ -1,39 +1,36 @@
-// The data directory. The cache is the newest snapshot, then the logs from its generation on.
-// Generation 1 has no snapshot. A function here that fails sets errno.
+// The data directory. A function here that fails sets errno.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum file_kind {
-    FILE_SNAPSHOT,
-    FILE_LOG,
+    FILE_SEGMENT,
+    FILE_SNAPSHOT, // version 1: comes before the segment of the same number
+    FILE_SPARE,    // space for a segment to come
+    FILE_KINDS,
 };
 
 struct file_id {
     enum file_kind kind;
-    uint64_t generation;
+    uint64_t number;
 };
 
 struct file_name {
-    char text[32];
+    char text[40];
 };
 
 struct file_name file_name(struct file_id id);
-// Writes the header, which says how much of the file is on the disk for certain.
-bool file_write_header(int fd, uint64_t generation, uint64_t synced);
 
 // Creates it if need be, and locks it: EWOULDBLOCK when another process has. Returns a descriptor.
 int directory_open(const char *path);
-// The newest generation of each kind of file, or 0.
-bool directory_list(int directory, uint64_t newest[2]);
-// Removes the draft, and the files of all generations but these.
+// The lowest and the highest number of each kind of file, or 0.
+bool directory_list(int directory, uint64_t lowest[FILE_KINDS], uint64_t highest[FILE_KINDS]);
+// Removes every spare, and all other files of Lapse's but those with these numbers.
 bool directory_keep(int directory, uint64_t first, uint64_t last);
-// Opens the oldest file of a generation below `before`, and removes its name. -1 if there is none.
-int directory_detach_oldest(int directory, uint64_t before);
 uint64_t directory_free_bytes(int directory);
 
-// A file is written as the draft, and gets its name only once it is on the disk.
-int directory_create_draft(int directory);
-bool directory_publish_draft(int directory, int fd, struct file_id id);
-void directory_discard_draft(int directory);
+// For reading.
+int directory_open_file(int directory, struct file_id id);
+// Adds what the file took to `*bytes`. One that is not there is fine.
+bool directory_remove(int directory, struct file_id id, uint64_t *bytes);

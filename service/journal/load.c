@@ -1,205 +1,203 @@
+// The log is the segments from the first that is needed, for as long as each is whole and the next
+// follows on from it. A crash may leave later ones, but none of those can have been synced.
 #include "service/journal/load.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "service/base/clock.h"
 #include "service/base/log.h"
-#include "service/journal/directory.h"
-#include "service/journal/guard.h"
-#include "service/journal/reader.h"
 #include "service/journal/replay.h"
+#include "service/journal/source.h"
 
-// How often pages that have been read are let go, since they count as resident.
-#define STRIDE MIB
+#define BATCHES_PER_LOOK 256
 
 struct load {
     const struct journal_options *options;
     int directory;
-    uint64_t newest[2];
+    uint64_t lowest[FILE_KINDS], highest[FILE_KINDS];
     struct replay replay;
-    bool has_guessed, is_cancelled;
-
-    // The file in hand.
-    struct file_id id;
-    struct reader reader;
-    struct record records[CACHE_PREFETCH_MAX];
-    size_t count;
-    enum read_status status;
-    bool is_closed; // its end record has been read
+    struct source source;
+    bool is_cancelled;
 };
 
-static bool refuse(const struct load *load, const char *reason)
+static bool refuse(const struct load *load, struct file_id id, const char *reason)
 {
     log_write(LOG_ERROR, "cannot load %s/%s: %s; no file was changed", load->options->path,
-              file_name(load->id).text, reason);
+              file_name(id).text, reason);
     return false;
 }
 
-static bool refuse_contents(const struct load *load)
+static bool refuse_damage(const struct load *load, struct file_id id, size_t position)
 {
-    char reason[96];
-    if (load->status == READ_NEWER)
+    char reason[64];
+    snprintf(reason, sizeof reason, "it is damaged at byte %zu", position);
+    return refuse(load, id, reason);
+}
+
+// A segment that is missing, or whose header a crash has kept from the disk, gets one of all
+// zeroes.
+static bool read_header(const struct load *load, uint64_t number, struct file_header *header)
+{
+    struct file_id id = {FILE_SEGMENT, number};
+    *header = (struct file_header){0};
+    int fd = directory_open_file(load->directory, id);
+    if (fd < 0)
+        return errno == ENOENT || refuse(load, id, strerror(errno));
+    char bytes[HEADER_SIZE];
+    ssize_t length = pread(fd, bytes, sizeof bytes, 0);
+    close(fd);
+    if (length < 0)
+        return refuse(load, id, strerror(errno));
+    enum read_status status = reader_read_header((struct text){bytes, (size_t)length}, header);
+    if (status == READ_NEWER) {
+        char reason[96];
         snprintf(reason, sizeof reason,
-                 "it has the newer format version %u, and this is version %d",
-                 load->reader.header.version, FORMAT_VERSION);
-    else
-        snprintf(reason, sizeof reason, "it is damaged at byte %zu", load->reader.position);
-    return refuse(load, reason);
-}
-
-static void read_header(void *context)
-{
-    struct load *load = context;
-    load->status = reader_open(&load->reader, load->reader.file);
-    if (load->status == READ_OK && load->reader.header.generation != load->id.generation)
-        load->status = READ_DAMAGED;
-}
-
-static void read_records(void *context)
-{
-    struct load *load = context;
-    size_t until = load->reader.position + STRIDE;
-    for (load->count = 0; load->count < COUNT_OF(load->records) && load->reader.position < until;) {
-        struct record *record = &load->records[load->count];
-        load->status = reader_next(&load->reader, record);
-        if (load->is_closed && load->status != READ_FINISHED)
-            load->status = READ_DAMAGED;
-        if (load->status != READ_OK)
-            return;
-        load->is_closed = record->kind == RECORD_END;
-        load->count += !load->is_closed;
+                 "it has the newer format version %u, and this is version %d", header->version,
+                 FORMAT_VERSION);
+        return refuse(load, id, reason);
     }
+    if (status == READ_TORN)
+        *header = (struct file_header){0};
+    return status != READ_DAMAGED || refuse_damage(load, id, 0);
 }
 
-static void let_pages_go(const struct load *load)
+// In version 1 the log begins at the newest snapshot. From version 2 on, the headers say where.
+static bool survey(const struct load *load, struct loaded *loaded)
 {
-    madvise((void *)load->reader.file.data, load->reader.file.length, MADV_DONTNEED);
-}
-
-// The first file is taken to go on as it begins.
-static void guess_entries(struct load *load)
-{
-    if (load->has_guessed || !load->count)
-        return;
-    load->has_guessed = true;
-    size_t record_bytes = load->reader.position / load->count;
-    cache_expect(load->replay.cache, load->reader.written / record_bytes);
+    uint64_t snapshot = load->highest[FILE_SNAPSHOT], first = MAX(snapshot, 1);
+    *loaded = (struct loaded){.lead_ms = clock_wall_lead_ms()};
+    bool has_offset = false;
+    for (uint64_t number = load->highest[FILE_SEGMENT];
+         number >= MAX(first, load->lowest[FILE_SEGMENT]); number--) {
+        struct file_header header;
+        if (!read_header(load, number, &header))
+            return false;
+        first = MAX(first, header.first);
+        loaded->lead_ms += has_offset ? 0 : header.date_offset_ms;
+        has_offset |= header.version != 0;
+    }
+    loaded->first = (struct file_id){first == snapshot ? FILE_SNAPSHOT : FILE_SEGMENT, first};
+    return true;
 }
 
 static bool apply_records(struct load *load)
 {
-    for (size_t pause_at = 0; load->status == READ_OK;) {
-        if (load->reader.position >= pause_at) {
-            let_pages_go(load);
-            pause_at = load->reader.position + STRIDE;
-            load->is_cancelled = load->options->is_cancelled();
-            if (load->is_cancelled)
-                return false;
-        }
-        if (!guard_run(read_records, load))
-            return refuse(load, strerror(errno));
-        guess_entries(load);
-        struct text keys[COUNT_OF(load->records)];
-        for (size_t i = 0; i < load->count; i++)
-            keys[i] = load->records[i].key;
-        cache_prefetch(load->replay.cache, keys, load->count);
-        for (size_t i = 0; i < load->count; i++)
-            if (!replay_apply(&load->replay, &load->records[i]))
-                return refuse(load, "out of memory");
-    }
-    return true;
-}
-
-// A file that is not the last may be a log that a crash kept from being synced.
-static bool map_file(struct load *load, struct text *file)
-{
-    int fd = openat(load->directory, file_name(load->id).text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool is_older_log = load->id.kind == FILE_LOG && load->id.generation < load->newest[FILE_LOG];
-    off_t size = is_older_log && fdatasync(fd) != 0 ? -1 : lseek(fd, 0, SEEK_END);
-    void *bytes = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, fd, 0) : NULL;
-    close(fd);
-    *file = (struct text){bytes, (size_t)size};
-    return size >= 0 && bytes != MAP_FAILED;
-}
-
-// Reads the header, and the records if they are to be applied.
-static bool read_file(struct load *load, struct file_id id, bool applies)
-{
-    load->id = id;
-    load->is_closed = false;
-    struct text *file = &load->reader.file;
-    if (!map_file(load, file))
-        return refuse(load, strerror(errno));
-    bool succeeded = guard_run(read_header, load) ? !applies || apply_records(load)
-                                                  : refuse(load, strerror(errno));
-    if (file->length)
-        munmap((void *)file->data, file->length);
-    bool is_bad = load->status == READ_DAMAGED || load->status == READ_NEWER;
-    return succeeded && (!is_bad || refuse_contents(load));
-}
-
-// A log with no end record is the last that counts. A crash may leave later ones, but none of them
-// can have been synced.
-static bool check_later_logs(struct load *load, uint64_t last)
-{
-    struct load later = *load;
-    for (uint64_t generation = last + 1; generation <= load->newest[FILE_LOG]; generation++) {
-        if (!read_file(&later, (struct file_id){FILE_LOG, generation}, false))
+    struct source *source = &load->source;
+    for (unsigned batches = 0; source->status == READ_OK; batches++) {
+        if (batches % BATCHES_PER_LOOK == 0 && (load->is_cancelled = load->options->is_cancelled()))
             return false;
-        if (later.reader.header.synced > FILE_HEADER_SIZE)
-            return refuse_contents(load);
+        if (!source_read(source, load->replay.cache))
+            return refuse(load, source->id, strerror(errno));
+        for (size_t i = 0; i < source->count; i++)
+            if (!replay_apply(&load->replay, &source->records[i]))
+                return refuse(load, source->id, "out of memory");
+    }
+    return source->status == READ_FINISHED || source->status == READ_TORN ||
+           refuse_damage(load, source->id, source->reader.position);
+}
+
+static bool read_file(struct load *load, struct file_id id, uint64_t length, struct loaded *loaded)
+{
+    struct source *source = &load->source;
+    bool succeeded = source_open(source, load->directory, id, length, true)
+                         ? apply_records(load)
+                         : refuse(load, id, strerror(errno));
+    loaded->older_bytes += loaded->end;
+    loaded->end = source->reader.position;
+    if (source->reader.header.version == 1)
+        loaded->last_version_1 = id.number;
+    else
+        loaded->largest_segment = MAX(loaded->largest_segment, loaded->end);
+    source_close(source);
+    return succeeded;
+}
+
+static bool check_later_segments(const struct load *load, const struct loaded *loaded)
+{
+    for (uint64_t number = loaded->last + 1; number <= load->highest[FILE_SEGMENT]; number++) {
+        struct file_header header;
+        if (!read_header(load, number, &header))
+            return false;
+        if (header.synced <= header.size)
+            continue;
+        struct file_id next = {FILE_SEGMENT, loaded->last + 1};
+        return faccessat(load->directory, file_name(next).text, F_OK, 0) != 0
+                   ? refuse(load, next, strerror(errno))
+                   : refuse_damage(load, (struct file_id){FILE_SEGMENT, loaded->last}, loaded->end);
     }
     return true;
 }
 
 static bool read_files(struct load *load, struct loaded *loaded)
 {
-    uint64_t snapshot = load->newest[FILE_SNAPSHOT], newest_log = load->newest[FILE_LOG];
-    *loaded = (struct loaded){.first = MAX(snapshot, 1)};
-    if (!snapshot && !newest_log)
+    const struct source *source = &load->source;
+    loaded->older_bytes = loaded->end = 0;
+    if (!load->highest[FILE_SNAPSHOT] && !load->highest[FILE_SEGMENT])
         return true;
-    if (snapshot) {
-        if (!read_file(load, (struct file_id){FILE_SNAPSHOT, snapshot}, true))
+    if (loaded->first.kind == FILE_SNAPSHOT) {
+        if (!read_file(load, loaded->first, UINT64_MAX, loaded))
             return false;
-        if (!load->is_closed)
-            return refuse_contents(load);
-        loaded->end = load->reader.position;
+        if (!source->has_ended)
+            return refuse_damage(load, loaded->first, loaded->end);
     }
-    for (loaded->last = loaded->first;; loaded->last++) {
-        if (!read_file(load, (struct file_id){FILE_LOG, loaded->last}, true))
+    for (loaded->last = loaded->first.number;; loaded->last++) {
+        struct file_header next;
+        if (!read_header(load, loaded->last + 1, &next) ||
+            !read_file(load, (struct file_id){FILE_SEGMENT, loaded->last},
+                       next.previous_length ?: UINT64_MAX, loaded))
             return false;
-        loaded->older_bytes += loaded->end;
-        loaded->end = load->reader.position;
-        if (!load->is_closed || loaded->last == newest_log)
+        bool follows = next.version == 1
+                           ? source->has_ended
+                           : next.previous_length && next.previous_length == loaded->end;
+        if (!follows)
             break;
     }
-    // A copy may have caught the end record and not the next log. Then this one goes on.
-    if (load->is_closed)
-        loaded->end -= RECORD_SIZE_MIN;
-    loaded->is_torn = load->status == READ_TORN || load->is_closed || loaded->last < newest_log;
-    return check_later_logs(load, loaded->last);
+    loaded->is_torn = source->status == READ_TORN || loaded->last < load->highest[FILE_SEGMENT];
+    // The segments before one that has no header were removed on its word, so it is not merely
+    // torn.
+    if (!loaded->end && loaded->last > 1)
+        return refuse_damage(load, source->id, 0);
+    return check_later_segments(load, loaded);
+}
+
+// Entries can be evicted to fit lower limits, but pins and jobs are a promise.
+static bool check_pins(struct cache *cache, const char *path)
+{
+    struct cache_usage usage = cache_usage(cache);
+    struct cache_goal share = cache_pinned_share(cache);
+    struct cache_goal pins = {usage.pinned_size, usage.pinned_bytes};
+    if (pins.size > share.size || pins.bytes > share.bytes)
+        pins = cache_lasting_pins(cache);
+    bool is_memory = pins.bytes > share.bytes;
+    if (!is_memory && pins.size <= share.size)
+        return true;
+    log_write(LOG_ERROR,
+              "cannot load %s: its %zu pinned entries and jobs need --max-%s of at least %zu; no "
+              "file was changed",
+              path, pins.size, is_memory ? "memory" : "entries",
+              howmany(is_memory ? pins.bytes : pins.size, 3) * 4);
+    return false;
 }
 
 enum load_status load_directory(struct cache *cache, int directory,
                                 const struct journal_options *options, struct loaded *loaded)
 {
     struct load load = {.options = options, .directory = directory};
-    if (!directory_list(directory, load.newest)) {
+    if (!directory_list(directory, load.lowest, load.highest)) {
         log_write(LOG_ERROR, "cannot list %s: %s", options->path, strerror(errno));
         return LOAD_FAILED;
     }
-    replay_begin(&load.replay, cache, options->limits.max_memory);
+    if (!survey(&load, loaded))
+        return LOAD_FAILED;
+    replay_begin(&load.replay, cache, options->limits.max_memory, loaded);
     bool succeeded;
     do
         succeeded = read_files(&load, loaded);
     while (succeeded && replay_again(&load.replay));
-    loaded->newest_stamp = load.replay.newest_stamp;
-    loaded->has_dropped = load.replay.has_dropped;
     replay_end(&load.replay);
-    return succeeded ? LOAD_DONE : load.is_cancelled ? LOAD_CANCELLED : LOAD_FAILED;
+    if (succeeded && check_pins(cache, options->path))
+        return LOAD_DONE;
+    return load.is_cancelled ? LOAD_CANCELLED : LOAD_FAILED;
 }

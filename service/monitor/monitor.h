@@ -1,44 +1,46 @@
-// A background thread that sleeps until it is woken or due, then makes a pass. What a pass does is
-// up to its `monitor_type`.
+// A monitor removes entries in passes, on a thread of its own or when asked. Users can stop it.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-struct monitor;
+#include "service/base/background.h"
+#include "service/cache/hooks.h"
 
 // Starts as all zeroes.
 struct monitor_pass {
     size_t evicted;
-    uint64_t goal; // for `process` to remember what the pass set out to do
+    uint64_t due_by; // the ttl monitor removes what was due when the pass began
+    size_t quota;    // the capacity monitor evicts what the entry limit asked for then
 };
+
+struct monitor;
 
 struct monitor_type {
-    const char *name; // of the thread too, so at most 15 characters
-    // Does a short step of a pass, and returns true while there is more to do. If the monitor is
-    // ever given to monitor_process, this runs on several threads at once.
-    bool (*process)(void *context, struct monitor_pass *pass);
+    const char *name;
+    // Does a short step of a pass, and returns true while there is more to do. It may run on
+    // several threads at once.
+    bool (*process)(struct monitor *monitor, struct monitor_pass *pass);
     // Optional. The steady time in milliseconds of the next pass, or CLOCK_NEVER.
-    uint64_t (*next_due)(void *context);
+    uint64_t (*next_due)(struct monitor *monitor);
     // Optional. Hears of each start and stop.
-    void (*set_running)(void *context, bool running);
+    void (*set_running)(struct monitor *monitor, bool running);
 };
 
-// It begins stopped. NULL, with errno set, when it could not get a thread.
-struct monitor *monitor_create(const struct monitor_type *type, void *context);
-// Waits for the step in progress. NULL is fine.
+// The first member of each kind of monitor.
+struct monitor {
+    const struct monitor_type *type;
+    struct cache *cache;
+    struct background *thread;
+    struct monitor_pass pass;  // the thread's
+    pthread_mutex_t switching; // keeps starts and stops in order
+    _Atomic uint64_t runs;     // the passes that removed something, and those that were asked for
+};
+
+// It begins stopped. False, with errno set, when it could not get a thread.
+bool monitor_init(struct monitor *monitor, const struct monitor_type *type, struct cache *cache);
+// Waits for the step in progress. One that is all zeroes is fine.
 void monitor_destroy(struct monitor *monitor);
 
 // Any thread may call these. A start is followed by a pass; a stop waits for the step in progress.
-void monitor_start(struct monitor *monitor);
-void monitor_stop(struct monitor *monitor);
+void monitor_set_running(struct monitor *monitor, bool running);
 bool monitor_is_running(const struct monitor *monitor);
-// Asks for a pass. Never blocks, and is cheap when one has been asked for already.
-void monitor_wake(struct monitor *monitor);
 // One step of a pass on the caller's thread, running or not. True while there is more to do.
 bool monitor_process(struct monitor *monitor, struct monitor_pass *pass);
-
-const char *monitor_name(const struct monitor *monitor);
-// The passes that removed something, and those made through monitor_process.
-uint64_t monitor_runs(const struct monitor *monitor);

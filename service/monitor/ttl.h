@@ -2,14 +2,12 @@
 #pragma once
 
 #include "service/base/histogram.h"
-#include "service/cache/cache.h"
 #include "service/monitor/monitor.h"
 
 struct ttl_monitor {
-    struct monitor *monitor; // the holder destroys it once the cache is quiet
-    struct cache *cache;
-    struct histogram lag; // from deadline to removal, whichever thread did it
-    uint64_t created_at;
+    struct monitor monitor; // the holder destroys it once the cache is quiet
+    struct histogram lag;   // from deadline to removal, whichever thread did it
+    _Atomic uint64_t first_started_at;
 };
 
 // Hooks it into the cache, stopped. False, with errno set, when it could not get a thread.

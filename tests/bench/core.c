@@ -30,23 +30,21 @@ static _Atomic bool stopped;
 static void store(struct text key)
 {
     static const char value[100];
-    struct cache_change change = {
+    struct change change = {
         .action = CACHE_STORE,
-        .key = key,
-        .entry = entry_create(key, (struct labels){0}, (struct text){value, sizeof(value)}),
-        .ttl_ms = 3600 * 1000,
+        .item = {key, {value, sizeof(value)}, .settings.ttl_ms = 3600000},
     };
-    struct cache_item item;
-    if (!change.entry || cache_apply(cache, &change, &item) > CACHE_CREATED)
+    struct cache_outcome outcome;
+    if (!cache_succeeded(cache_apply(cache, &change, NULL, &outcome)))
         errx(1, "a write failed");
 }
 
 static void fetch(struct text key)
 {
-    struct cache_item item;
-    if (!cache_get(cache, key, &item))
+    struct item item;
+    if (!cache_read(cache, &key, 1, true, &item) || !item.stamp)
         errx(1, "a read missed");
-    cache_release(cache, item.entry);
+    cache_release(cache, item.reference);
 }
 
 static void *work(void *argument)

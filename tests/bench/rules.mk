@@ -15,6 +15,6 @@ $(BENCH)/empty: $(call objects,tests/bench/empty.c)
 $(BENCH)/load $(BENCH)/core $(BENCH)/empty:
 	$(call link,$(PROGRAM_LIBS) -lm $(LTO))
 
-bench: $(BUILD)/lapse $(BENCH)/load $(BENCH)/core $(BENCH)/empty
+bench: $(BUILD)/lapse $(BUILD)/lapse-bad-disk $(BENCH)/load $(BENCH)/core $(BENCH)/empty
 	@PYTHONPATH=tests/bench python3 -B -m driver --build $(BUILD) $(if $(ONLY),--only $(ONLY)) \
 		$(if $(QUICK),--quick) $(TRACE)

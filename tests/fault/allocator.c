@@ -8,6 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "service/base/extent.h"
+
 // Not found with dlsym, which allocates.
 #ifdef SANITIZED
 #define REAL(function) __interceptor_##function
@@ -102,3 +104,14 @@ void free(void *block)
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// The linker sends calls of extent_get here. A failing mmap would seldom be met, as each serves
+// many. NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+__typeof__(extent_get) __real_extent_get, __wrap_extent_get;
+
+bool __wrap_extent_get(struct extent *extent, size_t size, size_t capacity)
+{
+    *extent = (struct extent){0};
+    return !fails() && __real_extent_get(extent, size, capacity);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

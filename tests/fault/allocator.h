@@ -1,5 +1,6 @@
-// Linking allocator.c replaces malloc and its kin, for shared libraries too, with versions that
-// fail when told to. The real work is still done by the C library, or by the sanitizer.
+// Linking allocator.c replaces malloc and its kin, for shared libraries too, and extent_get, with
+// versions that fail when told to. The real work is still done by the C library, or by the
+// sanitizer.
 #pragma once
 
 #include <stdbool.h>

@@ -6,7 +6,7 @@
 
 static unsigned status_of(struct text authorization, struct text token, enum access needed)
 {
-    struct config config = {.token = {(char *)token.data, token.length, 0, 0, BUFFER_OK},
+    struct config config = {.token = {.data = (char *)token.data, .length = token.length},
                             .read_token = {.data = "look", .length = strlen("look")}};
     struct fake_request fake = {.request.headers[HEADER_AUTHORIZATION] = authorization};
     CHECK(access_admit(&fake.request, &config, needed) == !fake.request.status);

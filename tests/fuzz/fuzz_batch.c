@@ -3,41 +3,41 @@
 #include "api/json/writer.h"
 #include "api/routes/batch_body.h"
 #include "api/routes/query.h"
+#include "service/base/clock.h"
 #include "service/base/units.h"
 #include "tests/fuzz/harness.h"
 
 static const struct config config = {.max_value = KIB, .default_ttl_ms = 5000};
 
-static void write_entry(struct buffer *out, struct text key, const struct batch_entry *given)
+static void write_entry(struct buffer *out, struct item item)
 {
-    CHECK(!key_check(key) && given->value.length <= config.max_value);
-    CHECK(!label_check(given->labels.content_type) && !label_check(given->labels.content_encoding));
-    CHECK(MAX(given->ttl_ms, given->idle_ms) <= DURATION_MAX_MS);
-    struct labels labels = given->labels;
+    CHECK(!key_check(item.key) && item.value.length <= config.max_value);
+    CHECK(!label_check(item.labels.content_type) && !label_check(item.labels.content_encoding));
+    CHECK(MAX(item.settings.ttl_ms, item.settings.idle_ms) <= DURATION_MAX_MS);
     // Text with no type would be given one by the second read.
-    labels.content_type = labels.content_type.length ? labels.content_type : TEXT("none");
-    struct entry *entry = entry_create(key, labels, given->value);
+    if (!item.labels.content_type.length)
+        item.labels.content_type = TEXT("none");
     buffer_append(out, TEXT("{\"key\":"));
-    json_string(out, key);
-    json_value_members(out, entry);
-    json_ttl_member(out, given->ttl_ms);
-    buffer_printf(out, ",\"idle\":\"%jums\"},", (uintmax_t)given->idle_ms);
-    free(entry);
+    json_string(out, item.key);
+    json_value_members(out, &item);
+    json_settings_members(out, &item.settings);
+    if (!item.settings.fixed_deadline)
+        buffer_printf(out, ",\"ttl\":\"%jums\"", (uintmax_t)item.settings.ttl_ms);
+    buffer_append(out, TEXT("},"));
 }
 
 // The batch as the writer would put it; no data if it was refused.
 static struct text rewrite(struct text json, bool has_entries)
 {
-    struct batch_body body;
+    struct batch_body body = {0};
     struct buffer out = {0};
-    if (has_entries ? batch_body_read_entries(&body, json, &config)
-                    : batch_body_read_keys(&body, json)) {
+    if (batch_body_read(&body, has_entries ? BATCH_PUT : BATCH_GET, json, &config)) {
         buffer_append(&out, has_entries ? TEXT("{\"entries\":[") : TEXT("{\"keys\":["));
         for (size_t i = 0; i < body.count && has_entries; i++)
-            write_entry(&out, body.keys[i], &body.entries[i]);
+            write_entry(&out, body.changes[i].item);
         for (size_t i = 0; i < body.count && !has_entries; i++) {
-            CHECK(!key_check(body.keys[i]));
-            json_string(&out, body.keys[i]);
+            CHECK(!key_check(body.texts[i]));
+            json_string(&out, body.texts[i]);
             buffer_append(&out, TEXT(","));
         }
         out.length -= body.count > 0;
@@ -62,6 +62,7 @@ static bool has_nul(struct text json)
 
 void fuzz(struct text input)
 {
+    clock_set(600000000000000, 1800000000000000); // a date that has passed is stored as now
     struct text json = {fuzz_string(input), input.length};
     for (int has_entries = 0; has_entries <= 1; has_entries++) {
         struct text written = rewrite(json, has_entries);

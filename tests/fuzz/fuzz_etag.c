@@ -1,7 +1,7 @@
 // If-Match and If-None-Match lists, against a regular expression.
 #include <regex.h>
 
-#include "api/routes/routes.h"
+#include "service/cache/etag.h"
 #include "tests/fuzz/harness.h"
 
 #define STAMP 0x0123456789abcdefULL

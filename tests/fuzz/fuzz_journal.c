@@ -11,37 +11,48 @@
 
 static void append_record(struct buffer *file, const struct record *record)
 {
-    struct encoded encoded;
-    record_encode(record, &encoded);
-    for (const struct iovec *part = encoded.parts; part < encoded.parts + RECORD_PARTS; part++)
-        buffer_append(file, (struct text){part->iov_base, part->iov_len});
+    char bytes[RECORD_SIZE_MAX];
+    record_encode(bytes, record, 0);
+    buffer_append(file, (struct text){bytes, record_seal(bytes)});
+    for (struct text rest = record->item->value; record_needs_parts(record) && rest.length;) {
+        struct text piece = {rest.data, MIN(rest.length, 1500)};
+        struct part_frame frame;
+        part_encode(&frame, piece);
+        buffer_append(file, (struct text){frame.head, sizeof frame.head});
+        buffer_append(file, piece);
+        buffer_append(file, (struct text){frame.foot, frame.foot_length});
+        rest = text_skip(rest, piece.length);
+    }
 }
 
 // Replays the records, and returns the position at which that ended.
 static size_t read_file(struct text bytes, enum read_status *status)
 {
+    size_t extents_before = extents_usage().used;
     struct cache *cache = cache_create(&(struct cache_options){.max_memory = MAX_MEMORY});
     struct replay replay;
-    replay_begin(&replay, cache, MAX_MEMORY);
+    struct loaded loaded = {0};
+    replay_begin(&replay, cache, MAX_MEMORY, &loaded);
     CHECK(bytes.data);
     char *exact = fuzz_keep(malloc(MAX(bytes.length, 1))); // so that a read past the end is caught
     struct text file = {memcpy(exact, bytes.data, bytes.length), bytes.length};
     struct reader reader;
-    struct record record;
+    struct decoded decoded;
     do {
-        *status = reader_open(&reader, file);
-        while (*status == READ_OK && (*status = reader_next(&reader, &record)) == READ_OK)
-            CHECK(record.kind == RECORD_END || replay_apply(&replay, &record));
+        *status = reader_open(&reader, file, true);
+        while (*status == READ_OK && (*status = reader_next(&reader, &decoded)) == READ_OK)
+            CHECK(decoded.form == DECODED_END || replay_apply(&replay, &decoded));
     } while (replay_again(&replay));
     replay_end(&replay);
     cache_destroy(cache);
+    CHECK(extents_usage().used == extents_before);
     return reader.position;
 }
 
 static struct buffer new_file(uint64_t synced)
 {
-    char header[FILE_HEADER_SIZE];
-    file_header_encode(header, 1, synced);
+    char header[HEADER_SIZE];
+    header_encode(header, &(struct file_header){.number = 1, .synced = synced});
     struct buffer file = {0};
     buffer_append(&file, (struct text){header, sizeof header});
     return file;
@@ -62,20 +73,28 @@ static uint64_t take_number(struct text *input, size_t bytes)
     return number;
 }
 
-static struct record take_record(struct text *input)
+// Few stamps and queues, so that records meet.
+static struct record take_record(struct text *input, struct item *item)
 {
-    struct record record = {.kind = RECORD_STORE + take_number(input, 1) % 3};
-    size_t width = take_number(input, 1) % 9;
-    record.stamp = take_number(input, width);
-    record.expiry.deadline = take_number(input, width);
-    record.expiry.ttl_deadline = take_number(input, width);
-    record.expiry.idle_ms = take_number(input, width);
-    record.labels.content_type = take(input, take_number(input, 1));
-    record.labels.content_encoding = take(input, take_number(input, 1));
-    record.value = take(input, take_number(input, 1));
-    record.key = take(input, take_number(input, 1));
-    if (!record.key.length)
-        record.key = TEXT("k");
+    static const char long_value[MAX_MEMORY / 2];
+    uint64_t flags = take_number(input, 1), width = take_number(input, 1) % 8;
+    struct record record = {flags % (RECORD_JOB_END + 1), .item = item, .overwrites = flags & 8,
+                            .takes_timers = flags & 16};
+    *item = (struct item){.stamp = 1 + take_number(input, 1) % 4};
+    struct settings *settings = &item->settings;
+    bool is_job = record.kind >= RECORD_JOB, has_queue = is_job || flags & 32;
+    settings->idle_ms = is_job ? 0 : take_number(input, width);
+    settings->deadline = take_number(input, width) + (has_queue || settings->idle_ms);
+    settings->fixed_deadline = take_number(input, width);
+    settings->is_pinned = has_queue || flags & 64;
+    settings->queue[0] = (char)(has_queue ? 'a' + take_number(input, 1) % 2 : 0);
+    item->labels.content_type = take(input, take_number(input, 1));
+    item->labels.content_encoding = take(input, take_number(input, 1));
+    size_t length = take_number(input, 1);
+    item->value = flags & 128 ? (struct text){long_value, length * 128} : take(input, length);
+    item->key = take(input, take_number(input, 1));
+    if (!item->key.length)
+        item->key = TEXT("k");
     return record;
 }
 
@@ -85,7 +104,8 @@ static void spoil_a_log(struct text input)
     char flip = (char)(take_number(&input, 1) ?: 1);
     struct buffer file = new_file(take_number(&input, 2));
     while (input.length) {
-        struct record record = take_record(&input);
+        struct item item;
+        struct record record = take_record(&input, &item);
         append_record(&file, &record);
     }
     CHECK(file.data && file.length);

@@ -15,7 +15,7 @@ static bool is_key(struct text text)
             return false;
         at += (size_t)length;
     }
-    return text.length >= 1 && text.length <= ENTRY_KEY_MAX;
+    return text.length >= 1 && text.length <= ITEM_KEY_MAX;
 }
 
 static void check_against_libmicrohttpd(struct text input, char *room)
@@ -27,7 +27,7 @@ static void check_against_libmicrohttpd(struct text input, char *room)
         is_well_formed &= isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
     struct text expected = {string, is_well_formed ? MHD_http_unescape(string) : 0};
     if (percent_decode(encoded, room, &decoded))
-        CHECK(!is_well_formed || expected.length > ENTRY_KEY_MAX);
+        CHECK(!is_well_formed || expected.length > ITEM_KEY_MAX);
     else
         CHECK(is_well_formed && text_equals(decoded, expected));
 }
@@ -39,18 +39,18 @@ static void check_decodes_once(struct text input, char *room)
         snprintf(encoded + 3 * i, 4, i % 2 ? "%%%02x" : "%%%02X", (unsigned char)input.data[i]);
     struct text decoded;
     if (percent_decode((struct text){encoded, 3 * input.length}, room, &decoded))
-        CHECK(input.length > ENTRY_KEY_MAX);
+        CHECK(input.length > ITEM_KEY_MAX);
     else
         CHECK(text_equals(decoded, input));
 }
 
 void fuzz(struct text input)
 {
-    char *room = fuzz_keep(malloc(ENTRY_KEY_MAX));
+    char *room = fuzz_keep(malloc(ITEM_KEY_MAX));
     check_against_libmicrohttpd(input, room);
     check_decodes_once(input, room);
     CHECK(!key_check(input) == is_key(input));
     if (!label_check(input))
-        CHECK(input.length <= ENTRY_LABEL_MAX && text_is_utf8(input) &&
+        CHECK(input.length <= ITEM_LABEL_MAX && text_is_utf8(input) &&
               !strpbrk(fuzz_string(input), "\r\n"));
 }

@@ -29,7 +29,7 @@ static void check_settings(const struct config *config, const struct machine *ma
 {
     CHECK(config->threads >= 1 && config->timeout_ms >= 1 && config->policy <= CACHE_S3FIFO);
     CHECK(config->max_value >= 1 &&
-          config->max_value <= MIN(config->max_memory / 4, ENTRY_VALUE_MAX));
+          config->max_value <= MIN(config->max_memory / 4, ITEM_VALUE_MAX));
     CHECK(config->event_buffer >= 1 && config->event_buffer <= config->max_memory / 10);
     CHECK(config->max_connections >= 1 && config->max_connections < machine->descriptors);
     CHECK(config->clear_factor < FRACTION_ONE && config->default_ttl_ms <= DURATION_MAX_MS);

@@ -15,15 +15,17 @@ static bool accepts(struct fake_request fake, unsigned allowed, struct query *qu
 
 static void check_ranges(const struct query *query)
 {
-    const uint64_t *numbers = query->numbers;
-    for (enum parameter each = 0; each < PARAMETERS; each++)
-        CHECK((query->given >> each & 1) || numbers[each] == 0);
-    CHECK(numbers[PARAMETER_TTL] <= DURATION_MAX_MS || numbers[PARAMETER_TTL] == CACHE_KEEP);
-    CHECK(MAX(numbers[PARAMETER_IDLE], numbers[PARAMETER_WAIT]) <= DURATION_MAX_MS);
-    CHECK(!(query->given & QUERY(LEASE)) || numbers[PARAMETER_LEASE] - 1 < 3600000);
-    CHECK(!(query->given & QUERY(LIMIT)) || numbers[PARAMETER_LIMIT] - 1 < LIST_LIMIT_MAX);
-    CHECK(!(query->given & QUERY(CAUSE)) ||
-          numbers[PARAMETER_CAUSE] - 1 < (1U << CACHE_CAUSES) - 1);
+    const struct wishes *wishes = &query->wishes;
+    CHECK(wishes->ttl_ms <= DURATION_MAX_MS || wishes->ttl_ms == TTL_KEEP);
+    uint64_t durations[] = {wishes->idle_ms,   query->lease_ms, query->wait_ms,
+                            query->refresh_ms, query->for_ms,   query->rate.period_ms};
+    for (size_t i = 0; i < COUNT_OF(durations); i++)
+        CHECK(durations[i] <= DURATION_MAX_MS);
+    CHECK(!(query->given & QUERY(LEASE)) == !query->lease_ms);
+    CHECK(!(query->given & QUERY(RATE)) == !(query->rate.count && query->rate.period_ms));
+    CHECK(!(query->given & QUERY(LIMIT)) == !query->limit && query->limit <= LIST_LIMIT_MAX);
+    CHECK(!(query->given & QUERY(CAUSE)) == !query->causes && !(query->causes >> CACHE_CAUSES));
+    CHECK(!wishes->queue[strspn(wishes->queue, "abcdefghijklmnopqrstuvwxyz0123456789._-")]);
     CHECK(!query_prefix(query).length || !key_check(query_prefix(query)));
 }
 
@@ -54,7 +56,7 @@ void fuzz(struct text input)
     text_copy(text_copy(text_copy(twice, once), TEXT("&")), once);
     fake.request.query = (struct text){twice, 2 * once.length + 1};
     CHECK(accepts(fake, EVERY_PARAMETER, &again) && again.given == query.given);
-    CHECK(memcmp(query.numbers, again.numbers, sizeof query.numbers) == 0);
+    CHECK(memcmp(&query, &again, offsetof(struct query, prefix)) == 0);
     CHECK(text_equals(query_prefix(&query), query_prefix(&again)));
 
     // A parameter is never passed over by a route that does not take it.
@@ -64,6 +66,6 @@ void fuzz(struct text input)
 
     if (query.given & QUERY(TTL) && !input.data) {
         fake.request.headers[HEADER_X_TTL] = TEXT("60");
-        CHECK(accepts(fake, EVERY_PARAMETER, &again) == (query.numbers[PARAMETER_TTL] == 60000));
+        CHECK(accepts(fake, EVERY_PARAMETER, &again) == (query.wishes.ttl_ms == 60000));
     }
 }

@@ -18,7 +18,7 @@ static void check_duration(struct text input, char *string)
     if (units_parse_duration(input, &milliseconds))
         return;
     CHECK(milliseconds <= DURATION_MAX_MS);
-    CHECK((milliseconds > 0) == (strpbrk(string, "123456789") != NULL));
+    CHECK((milliseconds > 0) == (strcspn(string, "123456789") < strcspn(string, "eE")));
 
     long double exact = 0;
     int parts = 0;

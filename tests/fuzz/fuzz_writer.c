@@ -7,13 +7,13 @@
 #include "api/routes/query.h"
 #include "tests/fuzz/harness.h"
 
-static struct buffer write_object(const struct entry *entry, size_t limit)
+static struct buffer write_object(const struct item *item, size_t limit)
 {
     struct buffer out = {.limit = limit};
     buffer_append(&out, TEXT("{\"size\":"));
-    json_unsigned(&out, entry_value(entry).length);
-    json_value_members(&out, entry);
-    json_ttl_member(&out, entry_value(entry).length);
+    json_unsigned(&out, item->value.length);
+    json_value_members(&out, item);
+    json_ttl_member(&out, item->value.length);
     buffer_append(&out, TEXT("}"));
     fuzz_keep(out.data);
     return out;
@@ -35,9 +35,8 @@ static struct text base64_of(struct text bytes)
 void fuzz(struct text input)
 {
     struct text label = label_check(input) ? TEXT("") : input;
-    const struct entry *entry =
-        fuzz_keep(entry_create(TEXT("k"), (struct labels){label, label}, input));
-    struct buffer out = write_object(entry, 0);
+    const struct item *item = &(struct item){.value = input, .labels = {label, label}};
+    struct buffer out = write_object(item, 0);
     // cJSON lets these pass; other parsers, and the lines of an event stream, do not.
     CHECK(!out.failure && !u8_check((const uint8_t *)out.data, out.length));
     for (size_t i = 0; i < out.length; i++)
@@ -55,6 +54,6 @@ void fuzz(struct text input)
     cJSON_Delete(object);
 
     // What is cut short always says so.
-    CHECK(write_object(entry, out.length).failure == BUFFER_OK);
-    CHECK(write_object(entry, out.length - 1 - input.length / 2).failure == BUFFER_OVER_LIMIT);
+    CHECK(write_object(item, out.length).failure == BUFFER_OK);
+    CHECK(write_object(item, out.length - 1 - input.length / 2).failure == BUFFER_OVER_LIMIT);
 }

@@ -28,15 +28,22 @@ static void keys_vanish_in_turn_with_no_read_touching_them(void **state UNUSED)
     assert_header(assert_body(GET(server, "/keys/forever"), "1"), "X-TTL", NULL);
 }
 
+// After a stall the first deadline may have passed, which would prove nothing.
+static void change_in_time(const struct server *server, const char *method, const char *key,
+                           const char *query)
+{
+    WAIT_UNTIL(
+        keys_store(server, text("/keys/%s?ttl=100ms", key), "old") &&
+        HTTP(server, method, text("/keys/%s%s", key, query), .body = *method == 'P' ? "new" : NULL)
+                ->status == 204);
+}
+
 static void only_the_last_deadline_counts(void **state UNUSED)
 {
     struct server *server = server_start();
-    keys_store(server, "/keys/longer?ttl=100ms", "old");
-    keys_store(server, "/keys/longer?ttl=1h", "new");
-    keys_store(server, "/keys/never?ttl=100ms", "old");
-    keys_store(server, "/keys/never", "new");
-    keys_store(server, "/keys/again?ttl=100ms", "old");
-    assert_status(DELETE(server, "/keys/again"), 204);
+    change_in_time(server, "PUT", "longer", "?ttl=1h");
+    change_in_time(server, "PUT", "never", "");
+    change_in_time(server, "DELETE", "again", "");
     keys_store(server, "/keys/again?ttl=1h", "new");
     keys_store(server, "/keys/shorter?ttl=1h", "old");
     keys_store(server, "/keys/shorter?ttl=1ms", "new");

@@ -3,7 +3,8 @@
 //     full    no file can be extended
 //     write   a write stops half way
 //     sync    a sync fails
-//     slow    syncing and cutting a file take long
+//     slow    writing, syncing and cutting a file take long
+//     stuck   writes and syncs do not return
 //     crash   holds a count: the process dies at that call of those that make a change durable
 #include <errno.h>
 #include <fcntl.h>
@@ -47,10 +48,17 @@ static void dawdle_if_slow(void)
         usleep(30000);
 }
 
+static void wait_while_stuck(void)
+{
+    while (fault("stuck"))
+        usleep(1000);
+}
+
 static bool sync_fails(void)
 {
     crash_if_due();
     dawdle_if_slow();
+    wait_while_stuck();
     bool fails = fault("sync");
     errno = EIO;
     return fails;
@@ -65,6 +73,8 @@ WRAP(int, posix_fallocate, int fd, off_t offset, off_t length)
 
 WRAP(ssize_t, pwritev, int fd, const struct iovec *parts, int count, off_t offset)
 {
+    dawdle_if_slow();
+    wait_while_stuck();
     return __real_pwritev(fd, parts, fault("write") ? count - 1 : count, offset);
 }
 

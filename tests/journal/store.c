@@ -38,6 +38,13 @@ size_t store_bytes(const char *directory)
     return bytes;
 }
 
+const char *store_back_up(const char *directory)
+{
+    const char *copy = scratch_directory();
+    run("sh", "-c", "until rm -f $1/* && cp -p $0/0* $1; do :; done", directory, copy);
+    return copy;
+}
+
 void store_write(const char *path, const void *bytes, size_t size)
 {
     remove(path); // truncating would make some file systems sync
@@ -52,10 +59,10 @@ static const char *fingerprint(const char *directory)
     return run("find", directory, "-type", "f", "-exec", "cksum", "{}", "+").output;
 }
 
-void store_assert_refused(const char *directory, const char *message)
+void store_check_refused(const char *directory, const char *message, const char *const *words)
 {
     const char *before = fingerprint(directory);
-    struct outcome outcome = process_run(server_command(WORDS("--data-dir", directory), true));
+    struct outcome outcome = process_run(server_command(words, true));
     assert_contains(outcome.output, message);
     assert_int_equal(outcome.status, 1);
     assert_string_equal(fingerprint(directory), before);

@@ -14,6 +14,11 @@ void store_compact(const struct server *server);
 void store_compact_calmly(const struct server *server);
 // The sizes of the files, added up.
 size_t store_bytes(const char *directory);
+// A copy, made as the manual says.
+const char *store_back_up(const char *directory);
 void store_write(const char *path, const void *bytes, size_t size);
 // The start fails with `message`, and leaves every file as it was.
-void store_assert_refused(const char *directory, const char *message);
+#define store_assert_refused(directory, message, ...)                                              \
+    store_check_refused(directory, message,                                                        \
+                        WORDS("--data-dir", directory __VA_OPT__(, ) __VA_ARGS__))
+void store_check_refused(const char *directory, const char *message, const char *const *words);

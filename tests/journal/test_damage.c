@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "service/base/log.h"
+#include "service/journal/format.h"
 #include "service/journal/load.h"
-#include "service/journal/record.h"
 #include "tests/journal/store.h"
 
 #define WRITES 6
@@ -22,7 +22,15 @@ static struct {
 
 static const char *value_of(int n)
 {
-    return text_repeat(text("%d", n), n == 2 ? 2 * SECTOR : (size_t)n * 5);
+    return text_repeat(text("%d", n), n == 2 ? 3 * SECTOR : (size_t)n * 5);
+}
+
+static void write_header(char *bytes, uint64_t number, uint64_t synced)
+{
+    header_encode(bytes, &(struct file_header){.number = number,
+                                               .synced = synced,
+                                               .first = 1,
+                                               .previous_length = number > 1 ? sample.size : 0});
 }
 
 static void write_sample(bool is_synced)
@@ -34,13 +42,15 @@ static void write_sample(bool is_synced)
         keys_store(server, text("/keys/%d?ttl=%d", n, n % 2 * 3600), value_of(n));
     server_stop(server);
     sample.bytes = text_of_file(sample.path, &sample.size);
-    for (size_t n = 0, at = FILE_HEADER_SIZE, sizes[2]; n < WRITES; n++) {
-        record_read_frame(sample.bytes + at, sizes);
-        sample.ends[n] = at += sizes[0];
+    for (size_t n = 0, at = HEADER_SIZE, sizes[2]; n < WRITES; n++) {
+        for (int records = n == 2 ? 2 : 1; records; records--) { // the long value is in a part
+            record_read_frame(sample.bytes + at, sizes);
+            sample.ends[n] = at += sizes[0];
+        }
     }
     assert_int_equal(sample.ends[WRITES - 1], sample.size);
     if (!is_synced)
-        file_header_encode(sample.bytes, 1, FILE_HEADER_SIZE);
+        write_header(sample.bytes, 1, HEADER_SIZE);
 }
 
 static int writes_within(size_t size)
@@ -67,10 +77,11 @@ static int load(const char *bytes, size_t size)
     bool is_loaded = load_directory(cache, directory, &options, &loaded) == LOAD_DONE;
     int count = is_loaded ? (int)cache_usage(cache).size : REFUSED;
     for (int n = 0; n < count; n++) {
-        struct cache_item item;
-        assert_true(cache_peek(cache, text_of(text("%d", n)), &item));
-        assert_true(text_equals(entry_value(item.entry), text_of(value_of(n))));
-        cache_release(cache, item.entry);
+        struct text key = text_of(text("%d", n));
+        struct item item;
+        assert_true(cache_read(cache, &key, 1, false, &item) && item.stamp);
+        assert_true(text_equals(item.value, text_of(value_of(n))));
+        cache_release(cache, item.reference);
     }
     close(directory);
     cache_destroy(cache);
@@ -89,7 +100,7 @@ static void a_log_cut_or_zeroed_from_any_byte_gives_the_writes_before(void **sta
     for (size_t size = sample.size + 1; size--;) {
         assert_int_equal(load(bytes, size), writes_within(size));
         bytes[size] = 0;
-        if (size >= FILE_HEADER_SIZE)
+        if (size >= HEADER_SIZE)
             assert_int_equal(load(bytes, sample.size + SECTOR), writes_within(size));
     }
 }
@@ -128,7 +139,7 @@ static void a_hole_is_a_torn_tail_only_beyond_what_was_synced(void **state UNUSE
         char *bytes = copy_of_sample();
         memset(bytes + holes[i][0], 0, holes[i][1]);
         assert_int_equal(load(bytes, sample.size), writes_within(holes[i][0]));
-        file_header_encode(bytes, 1, sample.size);
+        write_header(bytes, 1, sample.size);
         assert_int_equal(load(bytes, sample.size), REFUSED);
     }
 }
@@ -151,8 +162,8 @@ static void what_follows_a_tear_is_dropped_for_good(void **state UNUSED)
 static void damage_or_a_newer_format_stops_the_start(void **state UNUSED)
 {
     write_sample(true);
-    store_write(text("%s/lapse.draft", sample.directory), "left", 4);
-    sample.bytes[sample.ends[1] + 60] ^= 1;
+    store_write(text("%s/spare.1", sample.directory), "left", 4);
+    sample.bytes[sample.ends[1] + 20] ^= 1;
     store_write(sample.path, sample.bytes, sample.size);
     store_assert_refused(sample.directory,
                          text(FIRST_LOG ": it is damaged at byte %zu", sample.ends[1]));
@@ -189,18 +200,16 @@ static void a_log_cut_short_is_damage_if_a_later_one_was_synced(void **state UNU
     write_sample(true);
     char *later = copy_of_sample();
     const char *path = text("%s/0000000002.journal", sample.directory);
-    file_header_encode(later, 2, FILE_HEADER_SIZE);
+    write_header(later, 2, HEADER_SIZE);
     store_write(path, later, sample.size);
     assert_int_equal(load(sample.bytes, sample.ends[0]), 1);
-    file_header_encode(later, 2, sample.size);
+    write_header(later, 2, sample.size);
     store_write(path, later, sample.size);
     assert_int_equal(load(sample.bytes, sample.ends[0]), REFUSED);
 }
 
-// It has every kind of record and field. Its one timer was running when it was written.
-static void version_1_opens(void **state UNUSED)
+static void assert_version_1_entries(const struct server *server)
 {
-    struct server *server = store_start(copy_of_version_1());
     const struct reply *reply = assert_bytes(GET(server, "/keys/binary"), "\0\1\xff", 3);
     assert_header(reply, "Content-Type", "image/x-test");
     assert_header(reply, "Content-Encoding", "br");
@@ -209,13 +218,26 @@ static void version_1_opens(void **state UNUSED)
     assert_body(GET(server, "/keys/counter"), "42");
     assert_header(assert_body(GET(server, "/keys/touched"), "kept"), "X-TTL", NULL);
     assert_false(keys_exist(server, "/keys/deleted"));
+}
 
+// It has every kind of record and field. Its one timer was running when it was written.
+static void version_1_opens_and_becomes_version_2(void **state UNUSED)
+{
+    const char *directory = copy_of_version_1();
+    struct server *server = store_start(directory);
+    assert_version_1_entries(server);
     struct stream *stream =
         stream_open(server, "/events?values=true&after=4af46a41f8cc0d19-0000000000000003");
     assert_event(stream, "ready");
     assert_event(stream, "gap");
     const cJSON *event = assert_event(stream, "expired")->json;
     assert_string_equal(json_string(event, "value"), "rang");
+    assert_int_equal(stats_number(server, "size"), 4);
+
+    WAIT_UNTIL(!strstr(run("ls", directory).output, "0000000002"));
+    server_kill(server);
+    server = store_start(directory);
+    assert_version_1_entries(server);
     assert_int_equal(stats_number(server, "size"), 4);
 }
 
@@ -231,7 +253,7 @@ int main(void)
         TEST(damage_or_a_newer_format_stops_the_start),
         TEST(a_missing_file_or_a_short_snapshot_stops_the_start),
         TEST(a_log_cut_short_is_damage_if_a_later_one_was_synced),
-        TEST(version_1_opens),
+        TEST(version_1_opens_and_becomes_version_2),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

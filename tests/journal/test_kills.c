@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "service/base/macros.h"
 #include "tests/journal/store.h"
 
 #define WRITERS 4
@@ -33,6 +34,7 @@ struct writer {
 static struct writer writers[WRITERS];
 static int rounds = 8;
 static unsigned seed = 1;
+static bool aims_at_compaction;
 
 static bool is_padding(const struct writer *writer)
 {
@@ -95,11 +97,19 @@ static const struct reply *send_one(const struct server *server, struct writer *
     }
 }
 
+static bool is_compacting(const struct server *server)
+{
+    return cJSON_IsTrue(json_at(reply_json(GET(server, "/stats")), "journal.compacting"));
+}
+
 static void write_or_kill(int index, void *shared)
 {
     const struct server *server = shared;
     if (index == WRITERS) {
         sleep_ms(20 + rand_r(&seed) % 400);
+        for (double until = now_ms() + PATIENCE_MS; aims_at_compaction && now_ms() < until;)
+            if (is_compacting(server))
+                break;
         kill(server->process.pid, SIGKILL);
         return;
     }
@@ -138,12 +148,10 @@ static void check_writer(const struct server *server, struct writer *writer, int
     }
 }
 
-static int count_files(const char *directory)
+// One begins when the files take 16 MiB more than twice the cache, and leaves them far smaller.
+static bool was_compacting(const char *directory)
 {
-    int count = 0;
-    for (const char *line = run("ls", directory).output; (line = strchr(line, '\n')); line++)
-        count++;
-    return count;
+    return store_bytes(directory) > 16 * MIB + 2 * KEYS * PADDED_SIZE;
 }
 
 static void no_acknowledged_write_is_lost_and_nothing_old_returns(void **state UNUSED)
@@ -157,9 +165,10 @@ static void no_acknowledged_write_is_lost_and_nothing_old_returns(void **state U
 
     int in_compactions = 0;
     for (int round = 1; round <= rounds; round++) {
+        aims_at_compaction = round % 2;
         threads_race(WRITERS + 1, write_or_kill, server);
         server_kill(server);
-        in_compactions += count_files(directory) > 2;
+        in_compactions += was_compacting(directory);
         server = store_start(directory, "--threads", "2");
         for (int i = 0; i < WRITERS; i++)
             check_writer(server, &writers[i], round);
@@ -169,7 +178,7 @@ static void no_acknowledged_write_is_lost_and_nothing_old_returns(void **state U
     long acknowledged = 0;
     for (int i = 0; i < WRITERS; i++)
         acknowledged += writers[i].acknowledged;
-    assert_true(acknowledged > rounds);
+    assert_true(acknowledged > rounds && in_compactions > 0);
     printf("# %d kills, %d of them in a compaction; %ld requests acknowledged\n", rounds,
            in_compactions, acknowledged);
 }

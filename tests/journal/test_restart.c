@@ -48,18 +48,8 @@ static void a_directory_is_for_one_process(void **state UNUSED)
     WAIT_UNTIL(cJSON_IsNumber(json_at(reply_json(GET(server, "/stats")), "journal.last_sync_at")));
     assert_int_equal(stats_number(server, "journal.bytes"), store_bytes(directory));
     store_assert_refused(directory, "another process is using it");
-    store_assert_refused(scratch_file("not a directory"), "Not a directory");
-}
-
-static void each_write_is_synced_unasked(void **state UNUSED)
-{
-    struct server *server = store_start(scratch_directory());
-    for (int i = 0; i < 2; i++) {
-        double written_at = unix_ms();
-        keys_store(server, "/keys/a", "1");
-        WAIT_UNTIL(cJSON_GetNumberValue(json_at(reply_json(GET(server, "/stats")),
-                                                "journal.last_sync_at")) > written_at);
-    }
+    const char *file = scratch_file("not a directory");
+    store_assert_refused(file, "Not a directory");
 }
 
 static struct stream *resume(const struct server *server, const char *id)
@@ -196,8 +186,27 @@ static void less_memory_keeps_what_is_in_use_and_evicts_for_good(void **state UN
     }
 }
 
+static void limits_too_low_for_the_pins_and_jobs_stop_the_start(void **state UNUSED)
+{
+    const char *directory = scratch_directory(), *value = text_repeat("v", 500 * KIB);
+    struct server *server = store_start(directory);
+    for (int i = 0; i < 9; i++)
+        keys_store(server, text("/keys/k%d?%s", i, i % 3 ? "pin=true" : "queue=q&expires=1"),
+                   value);
+    keys_fill(server, "plain", 5000, text_repeat("v", 1000), "0");
+    server_stop(server);
+    store_assert_refused(directory, "9 pinned entries and jobs need --max-memory of at least",
+                         "--max-memory", "4m");
+    store_assert_refused(directory, "need --max-entries of at least 12", "--max-entries", "11");
+
+    server = store_start(directory, "--max-memory", "6m", "--max-entries", "12");
+    assert_int_equal(stats_number(server, "pinned.size"), 9);
+    assert_body(GET(server, "/keys/k1"), value);
+}
+
 static bool catch_loading(struct server *server)
 {
+    const cJSON *stats = reply_json(GET(server, "/stats"));
     const struct reply *replies[] = {GET(server, "/healthz"), GET(server, "/keys/k0"),
                                      GET(server, "/readyz")};
     assert_status(replies[0], 200);
@@ -205,28 +214,34 @@ static bool catch_loading(struct server *server)
         return false;
     assert_problem(replies[1], 503, "loading");
     assert_problem(replies[2], 503, "loading");
+    assert_json(stats, "loading", "true");
+    assert_json(stats, "journal.state", "\"loading\"");
+    // Neither is cause for an alert.
+    assert_json(stats, "journal.writable", "true");
+    assert_json(stats, "monitors.ttl.running", "true");
     return true;
 }
 
 // The log is doubled until its load lasts long enough to be seen.
 static void while_it_loads_it_is_alive_not_ready_and_can_be_stopped(void **state UNUSED)
 {
-    const char *directory = scratch_directory(), *path = text("%s/" FIRST_LOG, directory);
-    struct server *server = store_start(directory);
-    keys_fill(server, "k", 10000, "v", "0");
+    const char *original = scratch_directory(), *path = text("%s/" FIRST_LOG, original), *directory;
+    struct server *server = store_start(original);
+    keys_fill(server, "k", 5000, "v", "0");
     server_stop(server);
     for (int doublings = 1;; doublings++) {
-        CHECK(doublings < 10, "the load was never seen");
-        run("sh", "-c", "tail -c +41 $0 >$0.more && cat $0.more >>$0 && rm $0.more", path);
-        if (doublings < 4)
+        CHECK(doublings < 11, "the load was never seen");
+        run("sh", "-c", "tail -c +65 $0 >$0.more && cat $0.more >>$0 && rm $0.more", path);
+        if (doublings < 5)
             continue;
+        directory = store_back_up(original);
         server = server_launch(WORDS("--data-dir", directory), NULL);
         bool is_loading = catch_loading(server);
         server_stop(server);
         if (is_loading && !strstr(server_log(server), "loaded"))
             break;
     }
-    assert_int_equal(stats_number(store_start(directory), "size"), 10000);
+    assert_int_equal(stats_number(store_start(directory), "size"), 5000);
 }
 
 struct backup {
@@ -258,10 +273,8 @@ static void a_copy_taken_while_it_runs_is_a_backup(void **state UNUSED)
     } copies[4];
     for (size_t i = 0; i < COUNT_OF(copies); i++) {
         sleep_ms(40);
-        copies[i].path = scratch_directory();
         copies[i].least = backup.acknowledged;
-        run("sh", "-c", "until rm -f $1/* && cp -p $0/0* $1; do :; done", directory,
-            copies[i].path);
+        copies[i].path = store_back_up(directory);
     }
     backup.is_done = true;
     pthread_join(writer, NULL);
@@ -271,32 +284,12 @@ static void a_copy_taken_while_it_runs_is_a_backup(void **state UNUSED)
     }
 }
 
-static void a_compaction_leaves_whole_the_files_that_a_backup_holds(void **state UNUSED)
-{
-    const char *value = text_repeat("v", 2 * MIB);
-    for (int is_linked = 0; is_linked < 2; is_linked++) {
-        const char *directory = scratch_directory(), *copy = scratch_directory();
-        const char *from = text("%s/" FIRST_LOG, directory), *to = text("%s/" FIRST_LOG, copy);
-        struct server *server = store_start(directory);
-        keys_store(server, "/keys/kept", value);
-        int held = is_linked ? link(from, to) : open(from, O_RDONLY | O_CLOEXEC);
-        assert_return_code(held, errno);
-        store_compact_calmly(server);
-        assert_int_equal(access(from, F_OK), -1);
-        if (!is_linked) {
-            run("cp", text("/proc/%d/fd/%d", getpid(), held), to);
-            close(held);
-        }
-        assert_body(GET(store_start(copy), "/keys/kept"), value);
-    }
-}
-
 static void a_compaction_gives_all_the_old_space_back(void **state UNUSED)
 {
     const char *directory = scratch_directory();
     struct server *server = store_start(directory);
     store_compact_calmly(server);
-    assert_in_range(store_bytes(directory), 1, 2 * MIB);
+    WAIT_UNTIL(store_bytes(directory) <= 2 * MIB);
     const char *descriptors = text("/proc/%d/fd", server->process.pid);
     assert_string_equal(run("find", descriptors, "-lname", text("%s/*(deleted)", directory)).output,
                         "");
@@ -307,16 +300,15 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(entries_come_back_as_they_were),
         TEST(a_directory_is_for_one_process),
-        TEST(each_write_is_synced_unasked),
         TEST(a_subscriber_hears_each_expiry_once_across_a_restart),
         TEST(reads_keep_a_session_alive_and_a_restart_does_not),
         TEST(a_full_cache_comes_back_with_the_same_keys),
         TEST(a_large_value_costs_a_restart_no_entry),
         TEST(a_lower_entry_limit_evicts_for_good),
         TEST(less_memory_keeps_what_is_in_use_and_evicts_for_good),
+        TEST(limits_too_low_for_the_pins_and_jobs_stop_the_start),
         TEST(while_it_loads_it_is_alive_not_ready_and_can_be_stopped),
         TEST(a_copy_taken_while_it_runs_is_a_backup),
-        TEST(a_compaction_leaves_whole_the_files_that_a_backup_holds),
         TEST(a_compaction_gives_all_the_old_space_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

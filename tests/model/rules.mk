@@ -1,6 +1,6 @@
-# Each test_*.c compares the core with a naive model, over seeded random operations.
-MODEL_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/model/test_*.c))
-TESTS += $(MODEL_TESTS)
+# Compares the core with a naive model, over seeded random operations.
+MODEL_TEST := $(BUILD)/tests/model/test_cache
+TESTS += $(MODEL_TEST)
 
-$(MODEL_TESTS): %: %.o $(BUILD)/fixture.a $(BUILD)/core.a
+$(MODEL_TEST): $(call objects,$(wildcard tests/model/*.c)) $(BUILD)/fixture.a $(BUILD)/core.a
 	$(call link,$(UNIT_LIBS))

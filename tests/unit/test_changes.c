@@ -1,21 +1,40 @@
 // Values, conditions, counters, stamps, listeners and the commit hook.
-#include <stdlib.h>
-
 #include "tests/unit/fixture.h"
+
+static struct item hold(struct text key)
+{
+    struct item item;
+    assert_true(cache_read(cache, &key, 1, true, &item) && item.stamp);
+    return item;
+}
 
 static void an_entry_gives_back_its_key_labels_and_bytes(void **state UNUSED)
 {
-    const char *longest = text_repeat("t", ENTRY_LABEL_MAX);
+    OPEN();
+    const char *longest = text_repeat("t", ITEM_LABEL_MAX);
     const char *pairs[][2] = {{"", ""},   {"application/json", ""}, {"application/json", "gzip"},
                               {"", "br"}, {"image/png", ""},        {longest, longest}};
-    struct text key = text_of(text_repeat("k", ENTRY_KEY_MAX)), value = TEXT("\0\xff\0");
-    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        struct labels labels = {text_of(pairs[i][0]), text_of(pairs[i][1])};
-        struct entry *entry = scratch_keep(entry_create(key, labels, value), free);
-        assert_true(text_equals(entry_key(entry), key));
-        assert_true(text_equals(entry_value(entry), value));
-        assert_string_equal(entry_labels(entry).content_type.data, pairs[i][0]);
-        assert_true(text_equals(entry_labels(entry).content_encoding, labels.content_encoding));
+    const size_t sizes[] = {0, 3, 1024, 65534, 65535, 65536, 300000};
+    char *bytes = text_repeat("0123456", 50000);
+    text_copy(bytes, TEXT("\0\xff\0"));
+    struct text key = text_of(text_repeat("k", ITEM_KEY_MAX));
+    for (size_t i = 0; i < COUNT_OF(pairs) * COUNT_OF(sizes); i++) {
+        const char **pair = pairs[i % COUNT_OF(pairs)];
+        struct item given = {
+            key,
+            {bytes, sizes[i / COUNT_OF(pairs)]},
+            {text_of(pair[0]), text_of(pair[1])},
+            .settings = {.ttl_ms = 5, .idle_ms = i % 2, .queue = {i % 3 ? 'q' : 0}}};
+        struct cache_outcome outcome;
+        assert_true(
+            cache_succeeded(cache_apply(cache, &(struct change){.item = given}, NULL, &outcome)));
+        struct item item = hold(key);
+        assert_true(text_equals(item.key, key) && text_equals(item.value, given.value));
+        assert_string_equal(item.labels.content_type.data, pair[0]);
+        assert_true(text_equals(item.labels.content_encoding, given.labels.content_encoding));
+        assert_int_equal(item.settings.idle_ms, given.settings.idle_ms);
+        assert_string_equal(item.settings.queue, given.settings.queue);
+        cache_release(cache, item.reference);
     }
 }
 
@@ -24,19 +43,29 @@ static void a_value_outlives_its_entry_for_as_long_as_it_is_read(void **state UN
     OPEN();
     const char *value = text_repeat("v", 100000);
     put("a", value, 0);
-    struct cache_item first, second;
-    assert_true(cache_get(cache, TEXT("a"), &first));
-    assert_true(cache_get(cache, TEXT("a"), &second));
-    assert_int_equal(cache_usage(cache).pinned_bytes, 0);
+    struct item first = hold(TEXT("a")), second = hold(TEXT("a"));
+    assert_int_equal(cache_usage(cache).removed_bytes, 0);
 
     put("a", "new", 0);
-    assert_true(entry_is_removed(first.entry));
-    assert_in_range(cache_usage(cache).bytes, 1, 20000);
-    cache_release(cache, first.entry);
-    assert_in_range(cache_usage(cache).pinned_bytes, 100000, 110000);
-    assert_true(text_equals(entry_value(second.entry), text_of(value)));
-    cache_release(cache, second.entry);
-    assert_int_equal(cache_usage(cache).pinned_bytes, 0);
+    assert_true(cache_is_removed(cache, first.reference));
+    assert_in_range(cache_usage(cache).bytes, 1, 100);
+    cache_release(cache, first.reference);
+    assert_in_range(cache_usage(cache).removed_bytes, 100000, 110000);
+    assert_true(text_equals(second.value, text_of(value)));
+    cache_release(cache, second.reference);
+    assert_int_equal(cache_usage(cache).removed_bytes, 0);
+}
+
+static void a_value_that_is_being_read_is_never_overwritten_in_place(void **state UNUSED)
+{
+    OPEN();
+    put("a", "old", 0);
+    struct item item = hold(TEXT("a"));
+    put("a", "new", 0);
+    APPLY("a", NULL, CACHE_TOUCH, .idle_ms = 5);
+    assert_true(text_equals(item.value, TEXT("old")));
+    cache_release(cache, item.reference);
+    assert_value("a", "new");
 }
 
 static void a_failed_condition_changes_nothing(void **state UNUSED)
@@ -46,18 +75,14 @@ static void a_failed_condition_changes_nothing(void **state UNUSED)
     uint64_t stamp = last.stamp, absent = 0;
     for (enum cache_action action = CACHE_STORE; action <= CACHE_TAKE; action++) {
         const char *value = action <= CACHE_REPLACE ? "2" : NULL;
-        assert_int_equal(
-            APPLY("a", value, action, .amount = 1, .precondition = stamp_is, .context = &absent),
-            CACHE_PRECONDITION_FAILED);
+        assert_int_equal(APPLY("a", value, action, .amount = 1, .if_stamp = &absent),
+                         CACHE_PRECONDITION_FAILED);
         assert_value("a", "1");
         assert_true(last.stamp == stamp && last.ttl_ms == 100);
     }
-    assert_int_equal(
-        APPLY("a", "2", CACHE_STORE, .ttl_ms = 1, .precondition = stamp_is, .context = &stamp),
-        CACHE_OK);
+    assert_int_equal(APPLY("a", "2", CACHE_STORE, .ttl_ms = 1, .if_stamp = &stamp), CACHE_OK);
     advance_ms(1);
-    assert_int_equal(APPLY("a", "3", CACHE_STORE, .precondition = stamp_is, .context = &absent),
-                     CACHE_CREATED);
+    assert_int_equal(APPLY("a", "3", CACHE_STORE, .if_stamp = &absent), CACHE_CREATED);
 }
 
 static void a_take_hands_the_value_over_once(void **state UNUSED)
@@ -76,7 +101,7 @@ static void a_counter_keeps_the_deadline_of_its_creation(void **state UNUSED)
     assert_int_equal(APPLY("n", NULL, CACHE_INCREMENT, .amount = 5, .ttl_ms = 100), CACHE_CREATED);
     advance_ms(99);
     assert_int_equal(APPLY("n", NULL, CACHE_INCREMENT, .amount = -7, .ttl_ms = 100), CACHE_OK);
-    assert_string_equal(last.value, "-2");
+    assert_int_equal(last.number, -2);
     advance_ms(1);
     assert_int_equal(APPLY("n", NULL, CACHE_INCREMENT, .amount = 1), CACHE_CREATED);
     assert_value("n", "1");
@@ -128,7 +153,7 @@ static void stamps_never_repeat_when_the_date_is_set_back(void **state UNUSED)
 static void keep_times(void *context, const struct cache_removal *removal)
 {
     uint64_t *times = context;
-    times[0] = entry_created_at_ms(removal->entry);
+    times[0] = item_created_at_ms(removal->item);
     times[1] = removal->at;
 }
 
@@ -176,10 +201,11 @@ static void a_refused_commit_changes_nothing_but_expiry_goes_on(void **state UNU
     size_t bytes = cache_usage(cache).bytes;
     commits_fail = true;
     for (enum cache_action action = CACHE_STORE; action <= CACHE_TAKE; action++)
-        assert_int_equal(APPLY("a", action <= CACHE_REPLACE ? "2" : NULL, action, .idle_ms = 5),
-                         CACHE_NOT_RECORDED);
+        if (action != CACHE_LIMIT)
+            assert_int_equal(APPLY("a", action <= CACHE_REPLACE ? "2" : NULL, action, .idle_ms = 5),
+                             CACHE_NOT_RECORDED);
     assert_int_equal(APPLY("needs room", "", CACHE_STORE), CACHE_NOT_RECORDED);
-    assert_int_equal(cache_evict(cache), CACHE_NOT_RECORDED);
+    assert_int_equal(evict(), CACHE_NOT_RECORDED);
     assert_int_equal(purge(""), 0);
     assert_value("a", "1");
     assert_true(last.stamp == stamp && last.ttl_ms == 100);
@@ -207,12 +233,16 @@ static void a_replay_keeps_its_stamp_and_can_extend_what_has_lapsed(void **state
 {
     OPEN();
     listen_to_removals();
-    struct entry *entry = entry_create(TEXT("a"), (struct labels){0}, TEXT("1"));
-    entry->stamp = 12345;
-    struct cache_expiry past = {START_MS - 5, START_MS - 5, 0}, later = {START_MS + 5, 0, 60};
-    assert_int_equal(APPLY("a", NULL, CACHE_STORE, .entry = entry, .replayed = &past),
-                     CACHE_CREATED);
-    assert_int_equal(APPLY("a", NULL, CACHE_TOUCH, .replayed = &later), CACHE_OK);
+    struct item past = {TEXT("a"), TEXT("1"), .stamp = 12345,
+                        .settings = {.deadline = START_MS - 5, .fixed_deadline = START_MS - 5}};
+    struct item later = {TEXT("a"), .settings = {.deadline = START_MS + 5, .idle_ms = 60}};
+    struct buffer none = {0};
+    cache_set_phase(cache, CACHE_REPLAYING);
+    assert_int_equal(cache_restore(cache, &(struct record){RECORD_STORE, .item = &past}, &none),
+                     CACHE_OK);
+    assert_int_equal(cache_restore(cache, &(struct record){RECORD_TOUCH, .item = &later}, &none),
+                     CACHE_OK);
+    cache_set_phase(cache, CACHE_SERVING);
     assert_value("a", "1");
     assert_true(last.stamp == 12345 && last.ttl_ms == 5);
     assert_true(get("a") && last.ttl_ms == 60);
@@ -224,6 +254,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(an_entry_gives_back_its_key_labels_and_bytes),
         TEST(a_value_outlives_its_entry_for_as_long_as_it_is_read),
+        TEST(a_value_that_is_being_read_is_never_overwritten_in_place),
         TEST(a_failed_condition_changes_nothing),
         TEST(a_take_hands_the_value_over_once),
         TEST(a_counter_keeps_the_deadline_of_its_creation),

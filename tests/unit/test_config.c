@@ -171,6 +171,7 @@ static void control_groups_of_version_2(void **state UNUSED)
     check_limits(256 * MIB, 2, "0::/",
                  FILES("memory.max", "268435456", "cpu.max", "150000 100000"));
     check_limits(0, 0, "0::/", FILES("memory.max", "max", "cpu.max", "max 100000"));
+    check_limits(900, 0, "0::/", FILES("memory.max", "max", "memory.high", "900"));
     // The tightest ancestor binds, and a sibling does not.
     check_limits(1000, 1, "0::/pod/app",
                  FILES("pod/memory.max", "1000", "pod/app/memory.max", "2000",
@@ -185,6 +186,10 @@ static void control_groups_of_version_1(void **state UNUSED)
     check_limits(64 * MIB, 3, groups,
                  FILES("memory/memory.limit_in_bytes", "67108864", "cpu/cpu.cfs_quota_us", "300000",
                        "cpu/cpu.cfs_period_us", "100000"));
+    // Only this file shows the limit of an ancestor that is not mounted.
+    check_limits(4096, 0, groups,
+                 FILES("memory/memory.limit_in_bytes", "9223372036854771712", "memory/memory.stat",
+                       "cache 5\nhierarchical_memory_limit 4096\nhierarchical_memsw_limit 7"));
     check_limits(0, 0, groups,
                  FILES("memory/docker/1/memory.limit_in_bytes", "9223372036854771712",
                        "cpu/docker/1/cpu.cfs_quota_us", "-1", "cpu/docker/1/cpu.cfs_period_us",

@@ -163,11 +163,11 @@ static void a_touch_changes_only_the_settings_that_it_names(void **state UNUSED)
     put("a", "1", 1000);
     uint64_t stamp = last.stamp;
     advance_ms(100);
-    APPLY("a", NULL, CACHE_TOUCH, .ttl_ms = CACHE_KEEP, .idle_ms = 50);
+    APPLY("a", NULL, CACHE_TOUCH, .ttl_ms = KEEP, .idle_ms = 50);
     assert_int_equal(last.ttl_ms, 50);
-    APPLY("a", NULL, CACHE_TOUCH, .ttl_ms = CACHE_KEEP, .idle_ms = 0);
+    APPLY("a", NULL, CACHE_TOUCH, .ttl_ms = KEEP, .idle_ms = 0);
     assert_int_equal(last.ttl_ms, 900);
-    APPLY("a", NULL, CACHE_TOUCH, .ttl_ms = 0, .idle_ms = CACHE_KEEP);
+    APPLY("a", NULL, CACHE_TOUCH, .ttl_ms = 0, .idle_ms = KEEP);
     advance_ms(HOUR_MS);
     assert_value("a", "1");
     assert_int_equal(last.stamp, stamp);
@@ -179,14 +179,14 @@ static void a_replacement_can_keep_the_deadline_and_never_creates(void **state U
     OPEN();
     put("a", "1", 100);
     advance_ms(60);
-    assert_int_equal(APPLY("a", "2", CACHE_REPLACE, .ttl_ms = CACHE_KEEP), CACHE_OK);
+    assert_int_equal(APPLY("a", "2", CACHE_REPLACE, .ttl_ms = KEEP), CACHE_OK);
     assert_value("a", "2");
     advance_ms(40);
-    assert_int_equal(APPLY("a", "3", CACHE_REPLACE, .ttl_ms = CACHE_KEEP), CACHE_NOT_FOUND);
+    assert_int_equal(APPLY("a", "3", CACHE_REPLACE, .ttl_ms = KEEP), CACHE_NOT_FOUND);
     assert_size(0);
 }
 
-static void count_signal(void *count, uint64_t detail UNUSED)
+static void count_signal(void *count)
 {
     ++*(int *)count;
 }
@@ -194,9 +194,8 @@ static void count_signal(void *count, uint64_t detail UNUSED)
 static void only_a_new_earliest_deadline_signals(void **state UNUSED)
 {
     OPEN();
-    static int signals, also_heard;
+    static int signals;
     cache_on(cache, CACHE_EARLIER_DEADLINE, count_signal, &signals);
-    cache_on(cache, CACHE_EARLIER_DEADLINE, count_signal, &also_heard);
     put("first", "", 100);
     assert_int_equal(signals, 1);
     assert_int_equal(cache_watch_deadline(cache), START_MS + 100);
@@ -205,7 +204,6 @@ static void only_a_new_earliest_deadline_signals(void **state UNUSED)
     assert_int_equal(signals, 1);
     APPLY("none7", NULL, CACHE_TOUCH, .ttl_ms = 99);
     assert_int_equal(signals, 2);
-    assert_int_equal(also_heard, 2);
 }
 
 int main(void)

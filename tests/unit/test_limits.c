@@ -14,7 +14,7 @@ static void bytes_follow_the_entries_up_and_down(void **state UNUSED)
     assert_in_range(cache_usage(cache).bytes / KEYS, 40, 100);
     for (size_t i = 100; i < KEYS; i++)
         APPLY(numbered("k", i), NULL, CACHE_DELETE);
-    assert_in_range(cache_usage(cache).bytes, 4000, 40000);
+    assert_in_range(cache_usage(cache).bytes, 4000, 10000);
 }
 
 static void no_write_takes_the_cache_past_its_memory(void **state UNUSED)
@@ -37,7 +37,7 @@ static void a_value_that_can_never_fit_evicts_nothing(void **state UNUSED)
 {
     OPEN(.max_memory = MIB);
     fill("k", 10, "old", 0);
-    assert_int_equal(APPLY("k0", text_repeat("v", MIB), CACHE_STORE), CACHE_NO_MEMORY);
+    assert_int_equal(APPLY("k0", text_repeat("v", MIB), CACHE_STORE), CACHE_NO_ROOM);
     assert_size(10);
     assert_value("k0", "old");
 }
@@ -51,7 +51,7 @@ static void values_near_the_limit_are_stored_or_refused_but_never_hang(void **st
         APPLY("k0", NULL, CACHE_DELETE);
         fill("k", 150, "", HOUR_MS);
         enum cache_status status = APPLY("k0", longest + limit - size, CACHE_STORE, .idle_ms = 5);
-        assert_true(status == CACHE_OK || (status == CACHE_NO_MEMORY && size > limit * 2 / 3));
+        assert_true(status == CACHE_OK || (status == CACHE_NO_ROOM && size > limit * 9 / 10));
         assert_in_range(cache_usage(cache).bytes, 0, limit);
     }
 }
@@ -66,51 +66,63 @@ static void a_growing_value_never_evicts_its_own_key(void **state UNUSED)
     }
 }
 
-static int rival_turns;
-
-// Stands for other threads, which store as much as has just been evicted.
-static void fill_what_came_free(void *value, uint64_t detail UNUSED)
+static struct change large_change(size_t size)
 {
-    static bool is_filling;
-    if (is_filling || !rival_turns)
-        return;
-    is_filling = true;
-    fill(text("rival%d/", rival_turns--), 100, value, 0);
-    is_filling = false;
+    return (struct change){.item = {TEXT("large"), .value = text_of(text_repeat("v", size))}};
 }
 
-static void small_writes_cannot_starve_a_large_one(void **state UNUSED)
+static void a_large_write_makes_room_in_slices_that_small_ones_cannot_take(void **state UNUSED)
 {
     OPEN(.max_memory = 16 * MIB);
-    char *small = text_repeat("v", MIB / 100);
-    fill("k", 2000, small, 0);
-    cache_on(cache, CACHE_SHRANK, fill_what_came_free, small);
-    rival_turns = 100;
-    put("large", text_repeat("v", 4 * MIB), 0);
-    int turns_taken = 100 - rival_turns;
-    rival_turns = 0;
-    assert_in_range(turns_taken, 1, 10);
+    const char *small = text_repeat("v", 1000);
+    fill("k", 20000, small, 0);
+    struct change change = large_change(4 * MIB);
+    struct cache_outcome outcome;
+    int slices = 1;
+    for (;; slices++) {
+        size_t before = cache_counts(cache).removals[CACHE_EVICTED];
+        enum cache_status status = cache_apply(cache, &change, NULL, &outcome);
+        assert_in_range(cache_counts(cache).removals[CACHE_EVICTED] - before, 0, 256);
+        if (status == CACHE_CREATED)
+            break;
+        assert_int_equal(status, CACHE_AGAIN);
+        CHECK(slices < 1000, "the large write starves");
+        fill(text("rival%d/", slices), 100, small, 0);
+    }
+    assert_true(slices > 10);
     assert_in_range(cache_usage(cache).bytes, 16 * MIB - 100 * KIB, 16 * MIB);
 }
 
-static void refuse_commits(void *is_armed, uint64_t detail UNUSED)
+static void a_large_write_that_ends_half_way_gives_its_room_back(void **state UNUSED)
 {
-    commits_fail = *(bool *)is_armed;
+    for (int is_refused = 0; is_refused <= 1; is_refused++) {
+        OPEN(.max_memory = 16 * MIB);
+        fill("k", 20000, text_repeat("v", 1000), 0);
+        watch_commits();
+        struct change change = large_change(4 * MIB);
+        struct cache_outcome outcome;
+        assert_int_equal(cache_apply(cache, &change, NULL, &outcome), CACHE_AGAIN);
+        commits_fail = true;
+        if (is_refused)
+            assert_int_equal(cache_apply(cache, &change, NULL, &outcome), CACHE_NOT_RECORDED);
+        else
+            cache_abandon(cache, &change);
+        commits_fail = false;
+        purge("");
+        assert_int_equal(cache_usage(cache).bytes, 0);
+    }
 }
 
-static void a_large_write_that_fails_half_way_gives_its_room_back(void **state UNUSED)
+static void nothing_is_evicted_for_a_write_that_would_not_be_recorded(void **state UNUSED)
 {
-    OPEN(.max_memory = 16 * MIB);
-    fill("k", 200, text_repeat("v", 100 * KIB), 0);
+    OPEN(.max_memory = MIB);
+    fill("k", 2000, text_repeat("v", 1000), 0);
+    struct cache_usage before = cache_usage(cache);
     watch_commits();
-    static bool is_armed = true;
-    cache_on(cache, CACHE_SHRANK, refuse_commits, &is_armed);
-    enum cache_status status = APPLY("large", text_repeat("v", 4 * MIB), CACHE_STORE);
-    is_armed = false;
-    assert_int_equal(status, CACHE_NOT_RECORDED);
-    commits_fail = false;
-    purge("");
-    assert_int_equal(cache_usage(cache).bytes, 0);
+    commits_fail = true;
+    assert_int_equal(APPLY("new", text_repeat("v", 200 * KIB), CACHE_STORE), CACHE_NOT_RECORDED);
+    assert_size(before.size);
+    assert_int_equal(cache_usage(cache).bytes, before.bytes);
 }
 
 static void what_has_lapsed_goes_before_any_victim(void **state UNUSED)
@@ -136,34 +148,6 @@ static void the_entry_limit_is_global_across_shards(void **state UNUSED)
     assert_int_equal(cache_counts(cache).removals[CACHE_EVICTED], 500);
 }
 
-static void a_write_that_finds_no_room_leaves_no_bytes_behind(void **state UNUSED)
-{
-    OPEN(.max_entries = 10000);
-    watch_commits();
-    for (size_t i = 0; i < 1100; i++) {
-        cache_set_ceiling(cache, SIZE_MAX);
-        commits_fail = false;
-        put(numbered("k", i), "", 0);
-        size_t bytes = cache_usage(cache).bytes;
-        cache_set_ceiling(cache, bytes);
-        commits_fail = true; // so that nothing can be evicted
-        APPLY("refused", "", CACHE_STORE);
-        assert_in_range(cache_usage(cache).bytes, 0, bytes);
-    }
-}
-
-static void a_lowered_ceiling_holds_from_the_next_write(void **state UNUSED)
-{
-    OPEN(.max_memory = 8 * MIB);
-    const char *value = text_repeat("v", 10000);
-    fill("k", 500, value, 0);
-    cache_set_ceiling(cache, MIB);
-    put("next", value, 0);
-    assert_in_range(cache_usage(cache).bytes, MIB - 30000, MIB);
-    cache_set_ceiling(cache, SIZE_MAX);
-    assert_int_equal(cache_usage(cache).ceiling, 8 * MIB);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,12 +156,11 @@ int main(void)
         TEST(a_value_that_can_never_fit_evicts_nothing),
         TEST(values_near_the_limit_are_stored_or_refused_but_never_hang),
         TEST(a_growing_value_never_evicts_its_own_key),
-        TEST(small_writes_cannot_starve_a_large_one),
-        TEST(a_large_write_that_fails_half_way_gives_its_room_back),
+        TEST(a_large_write_makes_room_in_slices_that_small_ones_cannot_take),
+        TEST(a_large_write_that_ends_half_way_gives_its_room_back),
+        TEST(nothing_is_evicted_for_a_write_that_would_not_be_recorded),
         TEST(what_has_lapsed_goes_before_any_victim),
         TEST(the_entry_limit_is_global_across_shards),
-        TEST(a_write_that_finds_no_room_leaves_no_bytes_behind),
-        TEST(a_lowered_ceiling_holds_from_the_next_write),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

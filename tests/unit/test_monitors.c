@@ -1,8 +1,7 @@
 // The monitors' threads sleep in real time, and act on the test's clock.
-#include "service/base/memory.h"
 #include "service/base/units.h"
 #include "service/monitor/capacity.h"
-#include "service/monitor/resident.h"
+#include "service/monitor/janitor.h"
 #include "service/monitor/ttl.h"
 #include "tests/unit/fixture.h"
 
@@ -18,17 +17,18 @@ static struct monitor *open_ttl(void)
 {
     OPEN();
     assert_true(ttl_monitor_init(&ttl, cache));
-    return scratch_keep(ttl.monitor, destroy);
+    return scratch_keep(&ttl.monitor, destroy);
 }
 
 static struct monitor *open_capacity(size_t max_entries, size_t max_memory, const char *factor)
 {
     uint64_t clear_factor;
     assert_null(units_parse_fraction(text_of(factor), &clear_factor));
-    OPEN(.max_entries = max_entries, .max_memory = max_memory);
-    assert_true(capacity_monitor_init(&capacity, cache, max_entries, clear_factor));
-    monitor_stop(capacity.monitor);
-    return scratch_keep(capacity.monitor, destroy);
+    struct cache_options limits = {.max_memory = max_memory ?: GIB, .max_entries = max_entries};
+    fixture_open(limits);
+    assert_true(capacity_monitor_init(&capacity, cache, &limits, clear_factor));
+    monitor_set_running(&capacity.monitor, false);
+    return scratch_keep(&capacity.monitor, destroy);
 }
 
 static size_t run_once(struct monitor *monitor)
@@ -57,7 +57,7 @@ static void a_pass_evicts_the_excess_and_the_headroom_oldest_first(void **state 
         assert_int_equal(run_once(monitor), cases[i].evicted);
         assert_size(cases[i].size - cases[i].evicted);
         assert_int_equal(count_present("k", 0, cases[i].evicted), 0);
-        assert_int_equal(monitor_runs(monitor), 1);
+        assert_int_equal(monitor->runs, 1);
         scratch_clear();
         cache = NULL;
     }
@@ -66,11 +66,11 @@ static void a_pass_evicts_the_excess_and_the_headroom_oldest_first(void **state 
 static void the_write_that_reaches_the_limit_wakes_the_monitor(void **state UNUSED)
 {
     struct monitor *monitor = open_capacity(100, 0, "0.1");
-    monitor_start(monitor);
+    monitor_set_running(monitor, true);
     fill("k", 90, "", 0);
     for (size_t round = 1; round <= 20; round++) {
         fill(text("round%zu/", round), 10, "", 0);
-        WAIT_UNTIL(monitor_runs(monitor) == round);
+        WAIT_UNTIL(monitor->runs == round);
         assert_size(90);
     }
 }
@@ -80,10 +80,10 @@ static void a_start_catches_up_with_what_came_while_it_was_stopped(void **state 
     struct monitor *monitor = open_capacity(100, 0, "0.1");
     fill("k", 500, "", 0);
     assert_false(monitor_is_running(monitor));
-    monitor_start(monitor);
-    monitor_start(monitor);
+    monitor_set_running(monitor, true);
+    monitor_set_running(monitor, true);
     assert_true(monitor_is_running(monitor));
-    WAIT_UNTIL(monitor_runs(monitor) == 1);
+    WAIT_UNTIL(monitor->runs == 1);
     assert_size(90);
 }
 
@@ -101,7 +101,7 @@ static void memory_gets_headroom_too_and_its_limit_always_holds(void **state UNU
 
 static void the_reaper_wakes_for_each_earlier_deadline(void **state UNUSED)
 {
-    monitor_start(open_ttl());
+    monitor_set_running(open_ttl(), true);
     put("distant", "", HOUR_MS);
     // One lost wake-up leaves it asleep for the hour.
     for (size_t i = 0; i < 100; i++) {
@@ -115,8 +115,8 @@ static void the_reaper_wakes_for_each_earlier_deadline(void **state UNUSED)
 static void a_stopped_reaper_removes_nothing_until_asked(void **state UNUSED)
 {
     struct monitor *monitor = open_ttl();
-    monitor_start(monitor);
-    monitor_stop(monitor);
+    monitor_set_running(monitor, true);
+    monitor_set_running(monitor, false);
     fill("first", 200, "", 1);
     fill("second", 200, "", 10);
     advance_ms(4);
@@ -126,47 +126,55 @@ static void a_stopped_reaper_removes_nothing_until_asked(void **state UNUSED)
     assert_int_equal(histogram_count_up_to(&ttl.lag, UINT64_MAX), 200);
 
     advance_ms(6);
-    monitor_start(monitor);
+    monitor_set_running(monitor, true);
     WAIT_UNTIL(cache_usage(cache).size == 0);
 }
 
-static bool count_pass(void *passes, struct monitor_pass *pass UNUSED)
+static uint64_t count_step(void *steps)
 {
-    ++*(_Atomic int *)passes;
-    return false;
+    ++*(_Atomic int *)steps;
+    return CLOCK_NEVER;
 }
 
-static void a_monitor_with_nothing_due_does_not_poll(void **state UNUSED)
+static void destroy_thread(void *thread)
 {
-    static const struct monitor_type type = {"test", count_pass, NULL, NULL};
-    static _Atomic int passes;
-    struct monitor *monitor = scratch_keep(monitor_create(&type, &passes), destroy);
-    monitor_start(monitor);
-    WAIT_UNTIL(passes > 0);
+    background_destroy(thread);
+}
+
+static void a_thread_with_nothing_due_does_not_poll(void **state UNUSED)
+{
+    static _Atomic int steps;
+    background_start(scratch_keep(background_create("test", count_step, &steps), destroy_thread));
+    WAIT_UNTIL(steps > 0);
     sleep_ms(50);
     // A start that comes before the thread's first look is seen twice.
-    assert_in_range(passes, 1, 2);
+    assert_in_range(steps, 1, 2);
 }
 
-static size_t no_allowance(void *context UNUSED)
+static void destroy_janitor(void *janitor)
 {
-    return 0;
+    janitor_destroy(janitor);
 }
 
-static void free_pages_go_back_once_much_has_left(void **state UNUSED)
+static size_t extent_bytes(void)
 {
-    if (!memory_resident_is_ours())
-        skip();
-    static struct resident_monitor resident;
+    return extents_usage().used + extents_usage().spare;
+}
+
+static void the_janitor_gives_back_the_pages_of_what_has_left(void **state UNUSED)
+{
+    static struct janitor janitor;
     clock_set(0, 0);
-    memory_configure(GIB);
-    OPEN();
-    assert_true(resident_monitor_init(&resident, cache, GIB, no_allowance, NULL));
-    monitor_start(scratch_keep(resident.monitor, destroy));
-    fill("k", 4000, text_repeat("v", 10000), 0);
-    size_t full = memory_resident_bytes();
-    purge("k");
-    WAIT_UNTIL(memory_resident_bytes() < full - 30 * MIB);
+    OPEN(.max_memory = 64 * MIB);
+    assert_true(janitor_start(&janitor, cache));
+    scratch_keep(&janitor, destroy_janitor);
+    const char *value = text_repeat("v", 300);
+    for (size_t i = 0; i < 100000; i++)
+        put(numbered(i % 20 ? "gone" : "kept", i), value, 0);
+    assert_true(extent_bytes() > 30 * MIB);
+    purge("gone");
+    WAIT_UNTIL(extent_bytes() < cache_usage(cache).bytes + 3 * MIB);
+    assert_size(5000);
 }
 
 int main(void)
@@ -178,8 +186,8 @@ int main(void)
         TEST(memory_gets_headroom_too_and_its_limit_always_holds),
         TEST(the_reaper_wakes_for_each_earlier_deadline),
         TEST(a_stopped_reaper_removes_nothing_until_asked),
-        TEST(a_monitor_with_nothing_due_does_not_poll),
-        TEST(free_pages_go_back_once_much_has_left),
+        TEST(a_thread_with_nothing_due_does_not_poll),
+        TEST(the_janitor_gives_back_the_pages_of_what_has_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -95,13 +95,10 @@ static void so_it_is_with_few_large_values_to_a_shard(void **state UNUSED)
 {
     struct trace trace = zipf_trace(1000, 3000);
     OPEN(.max_memory = 64 * MIB);
-    cache_set_ceiling(cache, 10 * MIB);
-    size_t misses = misses_of_cache(trace, text_repeat("v", 100000));
-    // A shard's first entry costs it an index, so how many fit varies a little as they move.
-    size_t size = cache_usage(cache).size;
-    assert_in_range(size, 95, 104);
-    assert_in_range(misses, misses_of_exact_lru(trace, 1000, size + 2) * 99 / 100,
-                    misses_of_exact_lru(trace, 1000, size - 2) * 101 / 100);
+    size_t misses = misses_of_cache(trace, text_repeat("v", 640000));
+    size_t size = cache_usage(cache).size, exact = misses_of_exact_lru(trace, 1000, size);
+    assert_int_equal(size, 104);
+    assert_in_range(misses, exact * 99 / 100, exact * 101 / 100);
 }
 
 // The percentage of a set in use, half as large as the cache, that outlasts a scan.

@@ -40,9 +40,9 @@ static void *contend(void *seed UNUSED)
             get("swapped");
             stamp = last.stamp;
         } while (APPLY("swapped", numbered("", strtoul(last.value, NULL, 10) + 1), CACHE_STORE,
-                       .precondition = stamp_is, .context = &stamp) == CACHE_PRECONDITION_FAILED);
+                       .if_stamp = &stamp) == CACHE_PRECONDITION_FAILED);
         takers += APPLY(numbered("token", i), NULL, CACHE_TAKE) == CACHE_OK;
-        struct cache_lease lease;
+        struct lease lease;
         lease_holders += lease_key(numbered("absent", i), HOUR_MS, &lease) == CACHE_LEASE_GRANTED;
     }
     return NULL;
@@ -75,6 +75,31 @@ static void *store_large_values(void *seed)
     return NULL;
 }
 
+static _Atomic size_t admitted, taken;
+
+static void *race_for_limits(void *seed UNUSED)
+{
+    const struct counting one_less = {-1, 0, INT64_MAX};
+    for (size_t i = 0; i < ROUNDS; i++) {
+        admitted +=
+            cache_succeeded(APPLY("limiter", NULL, CACHE_LIMIT, .rate = {7, 5000, 1, 1000}));
+        enum cache_status status = APPLY("stock", NULL, CACHE_INCREMENT, .counting = &one_less);
+        REQUIRE(status == CACHE_OK ? last.number >= 0
+                                   : status == CACHE_OUT_OF_RANGE && !last.number);
+        taken += status == CACHE_OK;
+    }
+    return NULL;
+}
+
+static void racing_callers_get_exactly_what_a_limit_allows(void **state UNUSED)
+{
+    OPEN();
+    put("stock", "9000", 0);
+    race(race_for_limits);
+    assert_int_equal(admitted, 5000);
+    assert_int_equal(taken, 9000);
+}
+
 static void large_writers_do_not_block_each_other(void **state UNUSED)
 {
     OPEN(.max_memory = 4 * MIB);
@@ -86,15 +111,13 @@ static struct {
     struct ttl_monitor ttl;
     struct capacity_monitor capacity;
     struct history *history;
-    _Atomic size_t created;
+    _Atomic size_t created, heard, packed;
 } storm;
 
 // Each value begins with its key, so one that is torn, freed or misplaced shows.
-static bool is_whole(void *context UNUSED, struct entry *entry,
-                     const struct cache_expiry *expiry UNUSED, uint64_t ttl_ms UNUSED)
+static void check_whole(void *context UNUSED, const struct item *item)
 {
-    REQUIRE(text_starts_with(entry_value(entry), entry_key(entry)));
-    return true;
+    REQUIRE(text_starts_with(item->value, item->key));
 }
 
 static void store(const char *key, uint64_t *seed, uint64_t lease)
@@ -104,52 +127,66 @@ static void store(const char *key, uint64_t *seed, uint64_t lease)
     memset(value, '.', length);
     value[length] = '\0';
     memcpy(value, key, strlen(key));
-    enum cache_status status = APPLY(key, value, CACHE_STORE, .ttl_ms = random_below(seed, 2) * 20,
-                                     .idle_ms = random_below(seed, 4) ? 0 : 10, .lease = lease);
-    REQUIRE(status == CACHE_OK || status == CACHE_CREATED || (lease && status == CACHE_LEASE_LOST));
+    bool is_timer = random_below(seed, 20) == 0;
+    enum cache_status status = APPLY(
+        key, value, CACHE_STORE, .ttl_ms = is_timer ? 1 : random_below(seed, 2) * 20,
+        .idle_ms = random_below(seed, 4) ? 0 : 10, .lease = lease, .queue = is_timer ? "q" : NULL);
+    REQUIRE(cache_succeeded(status) || (lease && status == CACHE_LEASE_LOST) ||
+            (is_timer && status == CACHE_NO_ROOM));
     storm.created += status == CACHE_CREATED;
 }
 
-static void follow_events(uint64_t *position)
+static void check_event(void *count, const struct event *event)
 {
-    struct event *events[16];
-    bool gap;
-    size_t count = history_read(storm.history, position, events, COUNT_OF(events), &gap);
-    for (size_t i = 0; i < count; i++) {
-        if (events[i]->has_value)
-            is_whole(NULL, events[i]->entry, NULL, 0);
-        event_release(events[i]);
-    }
+    if (event->has_value)
+        check_whole(NULL, &event->item);
+    ++*(size_t *)count;
+}
+
+static void work_on_a_job(uint64_t *seed)
+{
+    struct job job;
+    if (!claim_job("q", &job))
+        return;
+    REQUIRE(text_starts_with(text_of(job.value), text_of(job.key)));
+    settle_job("q", job.receipt, random_below(seed, 4) ? ACKNOWLEDGE : 1);
 }
 
 static void do_upkeep(uint64_t *seed)
 {
-    purge(numbered("k", random_below(seed, 100) + 10));
-    monitor_stop(storm.ttl.monitor);
-    monitor_process(storm.ttl.monitor, &(struct monitor_pass){0});
-    monitor_start(storm.ttl.monitor);
-    monitor_process(storm.capacity.monitor, &(struct monitor_pass){0});
+    bool flushes = random_below(seed, 20) == 0 && cache_counts(cache).removals[CACHE_EVICTED];
+    purge(flushes ? "" : numbered("k", random_below(seed, 100) + 10));
+    monitor_set_running(&storm.ttl.monitor, false);
+    monitor_process(&storm.ttl.monitor, &(struct monitor_pass){0});
+    monitor_set_running(&storm.ttl.monitor, true);
+    monitor_process(&storm.capacity.monitor, &(struct monitor_pass){0});
 }
+
+static const struct filter everything = {.causes = (1U << CACHE_CAUSES) - 1, .wants_values = true};
 
 static void *do_everything(void *seed)
 {
-    struct cache_item held = {0};
-    struct cache_lease lease;
-    uint64_t cursor = CACHE_WALK_END, position = history_attach(storm.history, true);
+    struct item held = {0};
+    struct lease lease;
+    struct subscription subscription;
+    REQUIRE(history_subscribe(storm.history, &subscription, &everything, NULL));
+    uint64_t cursor = CACHE_WALK_END;
+    size_t events = 0;
     for (int round = 0; round < ROUNDS; round++) {
         const char *key = numbered("k", random_below(seed, round % 2 ? 10 : 5000));
-        switch (random_below(seed, 10)) {
+        struct text keys[] = {text_of(key)};
+        switch (random_below(seed, 11)) {
         case 0: // keeps a value in hand while others replace it
-            if (held.entry)
-                is_whole(NULL, held.entry, NULL, 0);
-            cache_release(cache, held.entry);
-            cache_get(cache, text_of(key), &held);
+            if (held.reference)
+                check_whole(NULL, &held);
+            cache_release(cache, held.reference);
+            cache_read(cache, keys, 1, true, &held);
             break;
         case 1:
             APPLY(key, NULL, CACHE_TAKE);
             break;
         case 2:
-            APPLY(key, NULL, CACHE_TOUCH, .ttl_ms = CACHE_KEEP, .idle_ms = random_below(seed, 3));
+            APPLY(key, NULL, CACHE_TOUCH, .ttl_ms = KEEP, .idle_ms = random_below(seed, 3));
             break;
         case 3:
             if (lease_key(key, 5, &lease) == CACHE_LEASE_GRANTED && random_below(seed, 2))
@@ -157,8 +194,12 @@ static void *do_everything(void *seed)
             break;
         case 4:
             cursor = cursor == CACHE_WALK_END ? CACHE_WALK_START : cursor;
-            cache_walk(cache, &cursor, TEXT(""), is_whole, NULL);
-            follow_events(&position);
+            cache_walk(cache, &cursor, TEXT(""), 20, check_whole, NULL);
+            history_read(storm.history, &subscription, NULL, check_event, &events);
+            break;
+        case 5:
+            work_on_a_job(seed);
+            storm.packed += cache_pack(cache);
             break;
         default:
             store(key, seed, 0);
@@ -169,19 +210,20 @@ static void *do_everything(void *seed)
         REQUIRE(!storm.options.max_entries || usage.size <= storm.options.max_entries);
         REQUIRE(usage.bytes <= storm.options.max_memory);
     }
-    cache_release(cache, held.entry);
-    history_detach(storm.history, true);
+    cache_release(cache, held.reference);
+    history_unsubscribe(storm.history, &subscription);
     return NULL;
 }
 
-static void ignore_wake(void *context UNUSED)
+static void count_removal(void *context UNUSED, const struct cache_removal *removal UNUSED)
 {
+    storm.heard++;
 }
 
 static void end_storm(void *context UNUSED)
 {
-    monitor_destroy(storm.ttl.monitor);
-    monitor_destroy(storm.capacity.monitor);
+    monitor_destroy(&storm.ttl.monitor);
+    monitor_destroy(&storm.capacity.monitor);
     history_destroy(storm.history);
 }
 
@@ -190,25 +232,28 @@ static void weather_storm(struct cache_options options)
     clock_set(0, 0);
     fixture_open(options);
     storm.options = options;
-    storm.created = 0;
-    storm.history = history_create(cache, 64 * KIB, ignore_wake, NULL);
-    assert_true(
-        storm.history && ttl_monitor_init(&storm.ttl, cache) &&
-        capacity_monitor_init(&storm.capacity, cache, options.max_entries, FRACTION_ONE / 10));
+    storm.created = storm.heard = storm.packed = 0;
+    storm.history = history_create(cache, 64 * KIB);
+    assert_true(storm.history && ttl_monitor_init(&storm.ttl, cache) &&
+                capacity_monitor_init(&storm.capacity, cache, &options, FRACTION_ONE / 10));
     scratch_keep(NULL, end_storm);
-    uint64_t first_event = history_attach(storm.history, false);
-    monitor_start(storm.ttl.monitor);
-    monitor_start(storm.capacity.monitor);
+    cache_add_listener(cache, count_removal, NULL);
+    monitor_set_running(&storm.ttl.monitor, true);
+    monitor_set_running(&storm.capacity.monitor, true);
     race(do_everything);
 
     // Every entry that came has left once, with one event.
+    monitor_set_running(&storm.ttl.monitor, false);
+    monitor_set_running(&storm.capacity.monitor, false);
     purge("");
+    reap();
     struct cache_counts counts = cache_counts(cache);
     assert_int_equal(counts.removals[CACHE_EXPIRED] + counts.removals[CACHE_EVICTED] +
                          counts.removals[CACHE_DELETED],
                      storm.created);
-    assert_int_equal(history_attach(storm.history, false) - first_event, storm.created);
+    assert_int_equal(storm.heard, storm.created);
     assert_true(counts.removals[CACHE_EVICTED] > 0);
+    assert_true(options.max_entries || storm.packed > 0);
 }
 
 static void a_storm_at_the_entry_limit(void **state UNUSED)
@@ -236,6 +281,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(races_lose_no_update_and_have_one_winner),
+        TEST(racing_callers_get_exactly_what_a_limit_allows),
         TEST(large_writers_do_not_block_each_other),
         TEST(a_storm_at_the_entry_limit),
         TEST(a_storm_with_room_for_one_entry),

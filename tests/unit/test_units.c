@@ -40,6 +40,8 @@ static void durations(void **state UNUSED)
         {"1.0011", 1002},
         {"0.0001", 1},
         {"0.000000000000000000000000001ms", 1},
+        {"1e3", 1000000},
+        {"1e-05", 1}, // as Python and JavaScript print small numbers
         {"3653d", DURATION_MAX_MS},
         {"3653d1ms", REFUSED},
         {"", REFUSED},
@@ -48,7 +50,8 @@ static void durations(void **state UNUSED)
         {"+1", REFUSED},
         {"nan", REFUSED},
         {"1,5", REFUSED},
-        {"1e3", REFUSED},
+        {"1e", REFUSED},
+        {"1e-999", REFUSED},
         {"0x10", REFUSED},
         {".", REFUSED},
         {"s", REFUSED},
@@ -61,6 +64,36 @@ static void durations(void **state UNUSED)
         {"18446744073709551617ms", REFUSED},
     };
     check_examples(units_parse_duration, examples, COUNT_OF(examples));
+}
+
+static const char *parse_date(struct text text, uint64_t *unix_ms)
+{
+    return units_parse_date(text, (int64_t *)unix_ms);
+}
+
+static void dates_need_a_zone_and_are_never_rounded_down(void **state UNUSED)
+{
+    static const struct example examples[] = {
+        {"1800000000", 1800000000000},
+        {"1800000000.25", 1800000000250},
+        {"0", 0},
+        {"2027-01-15T08:00:00Z", 1800000000000},
+        {" 2027-01-15t08:00:00z ", 1800000000000},
+        {"2027-01-15 08:00:00Z", 1800000000000},
+        {"2027-01-15T08:00:00.0001Z", 1800000000001},
+        {"2027-01-15T09:30:00+01:30", 1800000000000},
+        {"2027-01-15T09:30:00 01:30", 1800000000000},
+        {"2027-01-15T03:00:00.5-05:00", 1800000000500},
+        {"2028-02-29T00:00:00Z", 1835395200000},
+        {"2027-02-29T00:00:00Z", REFUSED},
+        {"2027-01-15T08:00:00", REFUSED},
+        {"2027-01-15", REFUSED},
+        {"2027-01-15T24:00:00Z", REFUSED},
+        {"2027-01-15T08:00:00Zx", REFUSED},
+        {"tomorrow", REFUSED},
+        {"", REFUSED},
+    };
+    check_examples(parse_date, examples, COUNT_OF(examples));
 }
 
 static void sizes_are_binary(void **state UNUSED)
@@ -142,12 +175,14 @@ static void formatting(void **state UNUSED)
     assert_formats(units_format_seconds, 1, "0.001");
     assert_formats(units_format_seconds, 61500, "61.500");
     assert_formats(units_format_hex, 0xabc, "0000000000000abc");
+    assert_formats(units_format_date, 1800000000050, "2027-01-15T08:00:00.050Z");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(durations),
+        TEST(dates_need_a_zone_and_are_never_rounded_down),
         TEST(sizes_are_binary),
         TEST(fractions_are_exact),
         TEST(integers_reach_their_limits_and_no_further),

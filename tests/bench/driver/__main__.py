@@ -17,7 +17,7 @@ from . import chart, peers
 from .process import output_of
 from .report import table
 from .rig import NoResult, Rig
-from .sections import events, journal, memory, routes, scale, speed, traces
+from .sections import events, journal, memory, routes, scale, speed, stalls, traces
 
 Section = Callable[[Rig], None]
 
@@ -27,7 +27,7 @@ SECTIONS: dict[str, Section] = {section.__name__: section for section in (
     scale.batch, scale.keys, scale.walks, scale.core,
     events.lateness, events.stalled, events.mass,
     memory.entries, memory.limit, memory.refusals, memory.idle,
-    journal.journal, traces.traces,
+    journal.journal, stalls.uploads, stalls.disk, traces.traces,
 )}
 
 METHOD = """\

@@ -55,7 +55,7 @@ def wait_for_calm(lapse: Lapse) -> None:
 
 
 def compaction_p99_ms(lapse: Lapse, probe: Load, flooded: bool) -> float:
-    """From the start of a snapshot until the files that it replaces have been freed."""
+    """From its start until the last of the old segments has been freed."""
     def compactions() -> int:
         return int(lapse.stats()["journal"]["compactions"])
 

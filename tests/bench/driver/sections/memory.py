@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from ..cache import BATCH, Cache
 from ..lapse import Lapse, compact
-from ..load import Keys
+from ..load import Keys, Order
 from ..peers import Memcached, Valkey, valkey
 from ..process import find
 from ..report import NO_RESULT
-from ..rig import MIB, NoResult, Rig
+from ..rig import KIB, MIB, NoResult, Rig
+
+LIMIT = 64 * MIB
 
 
 def entries(rig: Rig) -> None:
@@ -30,32 +32,51 @@ def entries(rig: Rig) -> None:
                 server.fill(keys, sizes)
                 growth = (server.memory() - before) / keys.count
             row[server.name] = growth - len(keys.pattern) - sum(sizes) / len(sizes)
+        rig.report.check(f"{label}: Lapse", row[Lapse.name], "at most", 56, "B")
         for peer in Valkey.name, Memcached.name:
             rig.report.check(f"{label}: Lapse less {peer}",
                              row[Lapse.name] - row.get(peer, NO_RESULT), "under", 0, "B")
     rig.report.figures("bytes an entry", rows)
 
 
+def fullest(lapse: Lapse, keys: Keys, sizes: list[int], threads: int) -> float:
+    """The most that `bytes` reaches, as a share of the limit, once the old sizes have gone."""
+    # Many connections use many threads, but large uploads on all of them would not be calm.
+    writes = replace(lapse.put_many(keys, sizes) if sizes[1:] else lapse.put(keys, sizes[0]),
+                     connections=max(2, min(threads, 256 * KIB // sum(sizes))))
+    turnover = LIMIT * len(sizes) // (sum(sizes) + 70 * len(sizes))
+    start, most = lapse.stats()["puts"], 0
+    with writes.meanwhile():
+        while (stats := lapse.stats())["puts"] < start + 3 * turnover:
+            most = max(most, stats["bytes"] if stats["puts"] > start + 1.5 * turnover else 0)
+    return most / LIMIT
+
+
 def limit(rig: Rig) -> None:
     """Keeping to --max-memory
 
-    With a limit of 64 MiB and two threads, it takes 1 GB of 100 B values (100 to a request), then
-    1 GB of 500 KB values, with random GETs throughout. A refusal fails the section. One run.
+    With a limit of 64 MiB, it takes three times that in each size of value in turn, in random
+    order, while 5% of the first keys are kept in use. Last it is flushed. One run.
     """
-    total = rig.count(10**9)
-    # More keys than fit, but few enough for many GETs to hit and scatter the eviction order.
-    small, large = Keys(1_500_000), Keys(400, "large:###")
-    with Lapse(rig, threads=2, max_memory="64m") as lapse, ExitStack() as stack:
-        for keys, rate in (small, 20_000), (large, 200):
-            reads = lapse.load(keys, "GET", "/keys/{key}", "200 404")
-            stack.enter_context(replace(reads, connections=8, rate=rate).meanwhile())
-        for what, writes, size in (("100 B", lapse.put_many(small, [100] * BATCH), 100 * BATCH),
-                                   ("500 KB", lapse.put(large, 500_000), 500_000)):
-            replace(writes, connections=4, requests=total // size).run()
-            stats = lapse.stats()
-            rig.report.check(f"Peak RSS after the {what} values", lapse.memory("VmHWM") / MIB,
-                             "under", 1.15 * 64 + 16, "MiB",
-                             f"{stats['size']:,} entries held, {stats['hits']:,} hits so far")
+    mixed = [10 << (index * 7 % 13) for index in range(13)]
+    phases = [[10] * BATCH, [1000] * 10, [100_000], [100] * BATCH, [LIMIT // 20], [20_000], mixed]
+    first = Keys(2_000_000, "0:#######")
+    hot = replace(first, count=first.count // 20, order=Order.SEQUENTIAL)
+    for threads in (2,) if rig.quick else (1, 2, 16, 64):
+        with Lapse(rig, threads=threads, max_memory=str(LIMIT)) as lapse:
+            fresh = lapse.memory()
+            with replace(lapse.batch("get", hot), connections=2, rate=3000).meanwhile():
+                shares = [fullest(lapse, Keys(first.count, f"{number}:#######"), sizes, threads)
+                          for number, sizes in enumerate(phases)]
+            peak = lapse.memory("VmHWM")
+            lapse.json("DELETE", "/keys?all=true")
+            time.sleep(2)
+            what = f"--threads {threads}"
+            rig.report.check(f"{what}: `bytes`, in the worst phase", 100 * min(shares), "at least",
+                             90, "%")
+            rig.report.check(f"{what}: peak RSS", peak / MIB, "under", 1.05 * 64 + 16, "MiB")
+            rig.report.check(f"{what}: RSS 2 s after a flush, less a fresh one's",
+                             (lapse.memory() - fresh) / MIB, "at most", 16, "MiB")
 
 
 def refusals(rig: Rig) -> None:

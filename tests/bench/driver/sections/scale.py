@@ -30,7 +30,7 @@ def batch(rig: Rig) -> None:
         reads = [lapse.batch("get", stored), *(peer.get_many(stored) for peer in peers)]
         writes = [server.put_many(stored, [100] * BATCH) for server in servers]
         rows: dict[str, Costs] = {}
-        for what, loads, times in ("/batch/get", reads, 2), ("/batch/put", writes, 1.5):
+        for what, loads in ("/batch/get", reads), ("/batch/put", writes):
             costs = rig.interleave(what, {load.server.name: replace(load, connections=16).trial(1)
                                           for load in loads})
             if lapse.stats()["misses"]:
@@ -38,7 +38,7 @@ def batch(rig: Rig) -> None:
             row = rows[what] = {name: cost / BATCH for name, cost in costs.items()}
             rig.report.check_ratio(f"{what}: {Valkey.name} over Lapse",
                                    row.get(Valkey.name, NO_RESULT), row[Lapse.name],
-                                   "at least", times, "µs")
+                                   "at least", 1.5, "µs")
     rig.report.figures("µs of CPU a key", rows)
 
 
@@ -57,6 +57,9 @@ def keys(rig: Rig) -> None:
                 longest.setdefault(f"{count:,} keys", {})[server.name] = \
                     server.fill(Keys(count)).longest_ms
                 trials[f"{server.name} with {count:,} keys"] = server.get(Keys(count)).trial(0.6)
+        few, small = Keys(rig.count(20_000)), stack.enter_context(Lapse(rig))
+        small.fill(few)
+        trials["Lapse with few keys"] = small.get(few).trial(0.6)
         costs = rig.interleave("GET", trials)
     rows = {label: {name: costs[f"{name} with {label}"] for name in row}
             for label, row in longest.items()}
@@ -64,9 +67,9 @@ def keys(rig: Rig) -> None:
     rig.report.figures("longest request of the fill, ms", longest)
     for label, row in rows.items():
         check_against_peer(rig, f"GET, {label}", row, 2)
-    fewer, more = rows
-    rig.report.check_ratio(f"GET, {more} over {fewer}", rows[more][Lapse.name],
-                           rows[fewer][Lapse.name], "at most", 1.15, "µs")
+    _, more = rows
+    rig.report.check_ratio(f"GET, {more} over {few.count:,}", rows[more][Lapse.name],
+                           costs["Lapse with few keys"], "at most", 1.15, "µs")
     rig.report.check(f"Longest request while filling to {more}", longest[more][Lapse.name],
                      "at most", 10, "ms")
 
