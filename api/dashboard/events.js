@@ -74,6 +74,6 @@ export class Subscription {
       else if (line.startsWith('data: ')) message.data = line.slice(6);
     }
     if (message.event === 'ready') this.#onState(true);
-    else if (message.event) this.#onMessage(message);
+    else if (message.event && message.event !== 'heartbeat') this.#onMessage(message);
   }
 }

@@ -9,8 +9,9 @@ import { bearer, BINARY, READ_TOKEN, startLapse, WITH_TOKENS } from './support/l
 import { eventually, run, scratchDirectory } from './support/process.js';
 import { assertReply, assertValid, operations, unseen } from './support/spec.js';
 
-const PATH_VALUES = { key: 'a', name: 'ttl', file: 'main.js' };
+const PATH_VALUES = { key: 'a', name: 'ttl', file: 'main.js', queue: 'q' };
 const KEYS = '{"keys":["a","absent"]}';
+const RECEIPTS = '{"receipts":["unknown"]}';
 
 /** What each operation needs in order to succeed where the key "a" exists. */
 const VALID = {
@@ -21,6 +22,9 @@ const VALID = {
   batchGet: { body: KEYS },
   batchPut: { body: '{"entries":[{"key":"a","value":"1"},null]}' },
   batchDelete: { body: KEYS },
+  claimJobs: { query: 'wait=0' },
+  acknowledgeJobs: { body: RECEIPTS },
+  deferJobs: { body: RECEIPTS },
 };
 
 /** These answer while a journal loads, so only a lack of memory makes them unavailable. */
@@ -88,6 +92,29 @@ test('every operation succeeds as described', async (t) => {
   await expect(200, lapse, byId('deleteKey'), { query: 'return=value' });
 });
 
+test('settings, limiters, ranges and jobs match their schemas', async (t) => {
+  const lapse = await startLapse(t);
+  await lapse.put('a', 'text', { query: '?ttl=1h&idle=30m&queue=q' });
+  await expect(200, lapse, byId('headKey'));
+  await expect(200, lapse, byId('listKeys'));
+  await expect(200, lapse, byId('batchGet'), { query: 'peek=true' });
+  await expect(200, lapse, byId('deleteKeys'));
+  await expect(200, lapse, byId('listQueues'));
+  await expect(200, lapse, byId('postKey'), { query: 'lease=1s&refresh=0', body: null });
+  await expect(206, lapse, byId('getKey'), { headers: { range: 'bytes=1-2' } });
+  await expect(416, lapse, byId('getKey'), { headers: { range: 'bytes=9-' } });
+
+  const limited = { key: 'limiter', query: 'rate=1/1h', body: null };
+  const admission = JSON.parse((await expect(200, lapse, byId('postKey'), limited)).body);
+  assertValid({ $ref: '#/components/schemas/Admission' }, admission, 'an admission');
+  await expect(429, lapse, byId('postKey'), limited);
+  await expect(409, lapse, byId('postKey'), { key: 'n', query: 'incr=-1&min=0', body: null });
+
+  await lapse.put('a', new Uint8Array([0]), { query: '?expires=1&queue=q' });
+  const claimed = await expect(200, lapse, byId('claimJobs'), { query: 'wait=30s' });
+  assert.equal(JSON.parse(claimed.body).jobs.length, 1);
+});
+
 test('events of every cause match the Event schema', async (t) => {
   const lapse = await startLapse(t, { LAPSE_MAX_ENTRIES: '10' });
   const stream = await lapse.send('GET', '/events?cause=expired,evicted,deleted&values=true');
@@ -145,10 +172,16 @@ test('404, 409, 412 and 413', async (t) => {
   const tooManyKeys = JSON.stringify({ keys: Array(10_001).fill('a') });
   const tooLarge = {
     batchPut: JSON.stringify({ entries: Array(10_001).fill({ key: 'a', value: '' }) }),
+    acknowledgeJobs: tooManyKeys.replace('keys', 'receipts'),
+    deferJobs: tooManyKeys.replace('keys', 'receipts'),
   };
-  for (const operation of listing(413)) {
+  for (const operation of listing(413).filter(({ method }) => method !== 'PATCH')) {
     await expect(413, lapse, operation, { body: tooLarge[operation.operationId] ?? tooManyKeys });
   }
+
+  const roomy = await startLapse(t);
+  await roomy.put('a', 'x'.repeat(2 ** 20 + 1));
+  await expect(413, roomy, byId('touchKey'), { query: 'ttl=1h&queue=q' });
 });
 
 test('503 while a journal loads', async (t) => {
@@ -194,18 +227,18 @@ test('503 when an allocation fails', async (t) => {
 
 test('507 while the journal cannot be written', async (t) => {
   const lapse = await startReady(t, { LAPSE_DATA_DIR: scratchDirectory() });
-  const [key, ...others] = Array.from({ length: 4000 }, (_, index) => `${index}`.padEnd(1000, '-'));
-  await lapse.putAll([key, ...others].map((name) => ({ key: name, value: '1' })));
+  await lapse.put('a', '1');
+  await lapse.putAll(['b', 'c'].map((key) => ({ key, value: '1', expires: 1, queue: 'q' })));
+  await eventually(async () => assert.equal((await lapse.stats()).queues.ready, 2));
+  const { jobs } = await lapse.json('POST', '/queues/q/claim');
+  // No file may have any length now, so the next write fails, and so does every repair.
   await run('prlimit', [`--pid=${lapse.pid}`, '--fsize=0']);
-  // The journal sets room aside for deletes. Deleting long keys uses that up.
-  await expect(507, lapse, byId('batchDelete'), { body: JSON.stringify({ keys: others }) });
+  await expect(507, lapse, byId('putKey'), { key: 'first' });
 
-  const changes = {
-    deleteKeys: { query: `prefix=${key}` },
-    batchDelete: { body: JSON.stringify({ keys: [key] }) },
-  };
+  const receipts = { body: JSON.stringify({ receipts: [jobs[0].receipt] }) };
+  const changes = { acknowledgeJobs: receipts, deferJobs: receipts };
   for (const operation of listing(507))
-    await expect(507, lapse, operation, { key, ...changes[operation.operationId] });
+    await expect(507, lapse, operation, changes[operation.operationId]);
   await expect(200, lapse, byId('getStats'));
 });
 

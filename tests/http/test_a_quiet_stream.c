@@ -29,7 +29,7 @@ static void idle_streams_get_heartbeats_cost_nothing_and_are_freed(void **state 
     WAIT_UNTIL(stats_number(server, "events.subscribers") == 1);
     WAIT_UNTIL(stats_number(server, "connections") == 2);
 
-    // Events that the filter hides push the stream's first id out of the history.
+    // Events that no filter wants are not kept, so the first id is no use with a wider one.
     for (int i = 0; i < 100; i++) {
         keys_fill(server, text_repeat("k", 100), 50, "1", "1ms");
         WAIT_UNTIL(stats_number(server, "size") == 0);
@@ -40,7 +40,8 @@ static void idle_streams_get_heartbeats_cost_nothing_and_are_freed(void **state 
 
     const struct message *heartbeat = stream_next(quiet);
     assert_non_null(heartbeat);
-    assert_string_equal(heartbeat->event, "");
+    assert_string_equal(heartbeat->event, "heartbeat");
+    assert_string_equal(heartbeat->data, "{}");
     struct stream *resumed =
         stream_open(server, text("/events?prefix=rare&after=%s", heartbeat->id));
     assert_string_equal(assert_event(resumed, "ready")->id, heartbeat->id);

@@ -31,6 +31,8 @@ static enum right right_needed(const char *method, const char *pattern)
 static const char *example_path(const char *method, const char *pattern)
 {
     const char *open = strchr(pattern, '{');
+    if (strstr(pattern, "/claim"))
+        return "/queues/a/claim?wait=0";
     if (!open)
         return strcmp(method, "DELETE") == 0 ? text("%s?all=true", pattern) : pattern;
     const char *name = strstr(pattern, "/monitors/")    ? "ttl"
@@ -46,6 +48,8 @@ static const char *example_body(const char *method, const char *pattern)
         return "{\"entries\":[{\"key\":\"a\",\"value\":\"new\"}]}";
     if (strstr(pattern, "/batch/"))
         return "{\"keys\":[\"a\"]}";
+    if (strstr(pattern, "/ack") || strstr(pattern, "/defer"))
+        return "{\"receipts\":[]}";
     bool stores = strcmp(method, "PUT") == 0 || strcmp(method, "POST") == 0;
     return stores && strstr(pattern, "{key}") ? "new" : "";
 }

@@ -162,14 +162,15 @@ static void counters_refuse_what_is_not_an_integer(void **state UNUSED)
     assert_false(keys_exist(server, "/keys/absent"));
 }
 
-static void a_counter_takes_its_ttl_only_when_created(void **state UNUSED)
+static void a_counter_takes_a_ttl_only_while_it_has_no_deadline(void **state UNUSED)
 {
     struct server *server = server_start();
     double since = now_ms();
     assert_countdown(POST(server, "/keys/n?incr=1&ttl=10m"), 600, since);
     assert_countdown(POST(server, "/keys/n?incr=1&ttl=1h"), 600, since);
     keys_store(server, "/keys/n", "1");
-    assert_header(assert_status(POST(server, "/keys/n?incr=1&ttl=1h"), 200), "X-TTL", NULL);
+    assert_header(assert_status(POST(server, "/keys/n?incr=1"), 200), "X-TTL", NULL);
+    assert_countdown(POST(server, "/keys/n?incr=1&ttl=1h"), 3600, since);
 }
 
 // A double holds only every other integer from 2^53 on.
@@ -254,7 +255,7 @@ int main(void)
         TEST(a_take_answers_as_a_read_does),
         TEST(counters_cover_the_signed_64_bit_range),
         TEST(counters_refuse_what_is_not_an_integer),
-        TEST(a_counter_takes_its_ttl_only_when_created),
+        TEST(a_counter_takes_a_ttl_only_while_it_has_no_deadline),
         TEST(racing_increments_add_up_exactly),
         TEST(compare_and_swap_loses_no_update),
         TEST(a_take_and_a_create_each_have_one_winner),

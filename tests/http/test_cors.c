@@ -79,7 +79,8 @@ static void an_allowed_page_can_read_values_errors_and_streams(void **state UNUS
     for (size_t i = 0; i < COUNT_OF(replies); i++) {
         assert_header(replies[i], ALLOW_ORIGIN, APP);
         assert_header(replies[i], "Access-Control-Expose-Headers",
-                      "ETag, X-TTL, X-Lease, Retry-After");
+                      "ETag, X-TTL, X-Lease, Retry-After, X-Idle, X-Expires, X-Pinned, X-Queue, "
+                      "Content-Range, Accept-Ranges");
         assert_header(replies[i], "Access-Control-Allow-Credentials", NULL);
     }
 }

@@ -114,33 +114,33 @@ static void a_malformed_id_is_refused_and_an_empty_one_means_now(void **state UN
     assert_int_equal(next_key(stream), 1);
 }
 
-static void a_subscriber_that_stops_reading_gets_a_gap_and_holds_up_nobody(void **state UNUSED)
+enum {
+    STALLED_EXPIRIES = 400
+};
+
+// Returns how many gaps a subscriber meets that starts to read once far more has lapsed than the
+// event buffer and the socket's buffers hold together. Another reads all along, and misses nothing.
+static int gaps_after_a_stall(const struct server *server, const char *start)
 {
-    enum {
-        EXPIRIES = 400,
-        BUFFER = 1 << 20
-    };
-    struct server *server = server_start("--event-buffer", "1m", "--threads", "1");
-    const char *start = bookmark(server, "values=true");
     struct stream *stalled = resume(server, "values=true", start);
     struct stream *attentive = resume(server, "values=true", start);
-    // Far more than the history and the socket's buffers hold together.
     const char *value = text_repeat("v", 50000);
-    for (int i = 0; i < EXPIRIES; i++) {
+    for (int i = 0; i < STALLED_EXPIRIES; i++) {
         keys_store(server, text("/keys/%d?ttl=1ms", i), value);
         assert_int_equal(next_key(attentive), i);
     }
-    assert_in_range(stats_number(server, "events.history_bytes"), 1, BUFFER);
+    assert_in_range(stats_number(server, "events.history_bytes"), 1,
+                    stats_number(server, "max_memory") + (long long)MIB);
 
     int gaps = 0;
     bool after_gap = false;
-    for (long last = -1; last < EXPIRIES - 1;) {
+    for (long last = -1; last < STALLED_EXPIRIES - 1;) {
         const struct message *message = stream_next(stalled);
         assert_non_null(message);
         if (strcmp(message->event, "gap") == 0) {
             gaps++;
             after_gap = true;
-        } else if (*message->event) {
+        } else if (strcmp(message->event, "heartbeat") != 0) {
             long key = strtol(json_string(message->json, "key"), NULL, 10);
             CHECK(after_gap ? key > last + 1 : key == last + 1, "%ld followed %ld", key, last);
             assert_string_equal(json_string(message->json, "value"), value);
@@ -148,7 +148,22 @@ static void a_subscriber_that_stops_reading_gets_a_gap_and_holds_up_nobody(void 
             after_gap = false;
         }
     }
-    assert_true(gaps > 0);
+    return gaps;
+}
+
+static void
+a_subscriber_that_stops_reading_keeps_its_events_while_there_is_room(void **state UNUSED)
+{
+    struct server *server = server_start("--max-memory", "64m", "--event-buffer", "1m");
+    assert_int_equal(gaps_after_a_stall(server, bookmark(server, "values=true")), 0);
+}
+
+static void with_no_room_it_gets_a_gap_and_holds_up_nobody(void **state UNUSED)
+{
+    struct server *server = server_start("--max-memory", "10m", "--event-buffer", "1m");
+    const char *start = bookmark(server, "values=true");
+    assert_true(gaps_after_a_stall(server, start) > 0);
+    assert_int_equal(stats_number(server, "evictions.capacity"), 0);
     assert_event(resume(server, "", start), "gap");
 }
 
@@ -159,7 +174,8 @@ int main(void)
         TEST(a_hundred_resumes_see_each_of_100000_expiries_once),
         TEST(an_id_from_before_a_restart_gets_a_gap_and_then_all_that_is_held),
         TEST(a_malformed_id_is_refused_and_an_empty_one_means_now),
-        TEST(a_subscriber_that_stops_reading_gets_a_gap_and_holds_up_nobody),
+        TEST(a_subscriber_that_stops_reading_keeps_its_events_while_there_is_room),
+        TEST(with_no_room_it_gets_a_gap_and_holds_up_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -127,7 +127,8 @@ const struct message *stream_expect(const char *file, int line, struct stream *s
     check_status(file, line, &stream->reply, 200);
     double give_up_at = now_ms() + PATIENCE_MS;
     const struct message *message = stream_next(stream);
-    while (message && !*message->event && now_ms() < give_up_at)
+    while (message && (!*message->event || strcmp(message->event, "heartbeat") == 0) &&
+           now_ms() < give_up_at)
         message = stream_next(stream);
     if (!message)
         check_failed(file, line, "expected the event %s, got none", event);

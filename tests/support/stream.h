@@ -22,7 +22,7 @@ struct stream *stream_request(const struct server *server, const struct request 
 const struct reply *stream_reply(const struct stream *stream);
 // The next message, heartbeats included. NULL at the end of the stream, or after PATIENCE_MS.
 const struct message *stream_next(struct stream *stream);
-// The next message that has a name. Fails the test unless that name is `event`.
+// The next message that has a name and is no heartbeat. Fails the test unless it is `event`.
 #define assert_event(stream, event) stream_expect(HERE, stream, event)
 const struct message *stream_expect(const char *file, int line, struct stream *stream,
                                     const char *event);

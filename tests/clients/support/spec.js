@@ -16,7 +16,7 @@ const spec = parse(readFileSync(join(ROOT, 'openapi.yaml'), 'utf8'));
   if (node.type === 'object') node.additionalProperties ??= false;
 })(spec);
 
-const ajv = new Ajv({ strict: false, allErrors: true }).addSchema(
+const ajv = new Ajv({ strict: false, allErrors: true, formats: { int64: true } }).addSchema(
   { components: spec.components },
   'spec',
 );
@@ -58,8 +58,9 @@ export function assertReply(operation, { status, headers, body }) {
   for (const [field, reference] of Object.entries(expected.headers ?? {})) {
     const { required, schema } = resolve(reference);
     const value = headers.get(field);
+    const isText = resolve(schema).type === 'string';
     if (value === null) assert.ok(!required, `${name} lacks ${field}`);
-    else assertValid(schema, schema.type === 'string' ? value : Number(value), `${name} ${field}`);
+    else assertValid(schema, isText ? value : Number(value), `${name} ${field}`);
   }
 
   if (expected.content) {
