@@ -64,7 +64,9 @@ static bool parse_within(struct text text, uint64_t *number, uint64_t least, uin
 
 static const char *parse_limit(struct text text, void *number)
 {
-    return parse_within(text, number, 1, LIST_LIMIT_MAX) ? NULL : "not a number from 1 to 10000";
+    return parse_within(text, number, 1, LIST_LIMIT_MAX)
+               ? NULL
+               : "not a number from 1 to 10000 for a listing, or to 1000 for a claim";
 }
 
 static const char *parse_count(struct text text, void *number)

@@ -69,6 +69,8 @@ const char *queue_name_parse(struct text text, char name[QUEUE_NAME_ROOM])
         (text.length > QUEUE_NAME_MAX &&
          !text_equals(text_skip(text, text.length - suffix.length), suffix)))
         return error;
+    if (text_equals(text, TEXT(".")) || text_equals(text, TEXT("..")))
+        return "not a name that a URL can hold, so its jobs could not be claimed";
     memset(name, 0, QUEUE_NAME_ROOM);
     text_copy(name, text);
     return strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-") == text.length ? NULL : error;

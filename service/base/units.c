@@ -98,14 +98,18 @@ const char *units_duration_of(double seconds, uint64_t *milliseconds)
     return NULL;
 }
 
-// As several languages print a small or a large number: 1e-05.
+// As several languages print a small or a large number: 1e-05. A query makes a space of the + in
+// 1e+06.
 static bool parse_scientific(struct text text, double *number)
 {
     char string[SHORT_TEXT_MAX], *end;
     if (text.length >= sizeof string)
         return false;
     *text_copy(string, text) = '\0';
-    if (!strpbrk(string, "eE") || string[strspn(string, "0123456789.eE+-")])
+    char *exponent = strpbrk(string, "eE");
+    if (exponent && exponent[1] == ' ')
+        exponent[1] = '+';
+    if (!exponent || string[strspn(string, "0123456789.eE+-")])
         return false;
     errno = 0; // one too small for a double would pass for 0, which is "never"
     *number = strtod(string, &end);
