@@ -1,13 +1,6 @@
 // What /events says about each entry that leaves, and to whom.
 #include "tests/support/support.h"
 
-static struct stream *subscribe(const struct server *server, const char *query)
-{
-    struct stream *stream = stream_open(server, text("/events?%s", query));
-    assert_event(stream, "ready");
-    return stream;
-}
-
 static const cJSON *assert_next(struct stream *stream, const char *cause, const char *key)
 {
     const struct message *message = assert_event(stream, cause);
@@ -20,7 +13,7 @@ static const cJSON *assert_next(struct stream *stream, const char *cause, const 
 static void an_expiry_is_announced_with_its_times_and_never_early(void **state UNUSED)
 {
     struct server *server = server_start();
-    struct stream *stream = subscribe(server, "");
+    struct stream *stream = stream_subscribe(server, "");
     assert_contains(reply_header(stream_reply(stream), "Content-Type"), "text/event-stream");
     double before = unix_ms();
     keys_store(server, "/keys/a%22%E6%97%A5?ttl=50ms", "secret");
@@ -35,9 +28,10 @@ static void an_expiry_is_announced_with_its_times_and_never_early(void **state U
 static void filters_choose_by_cause_and_prefix(void **state UNUSED)
 {
     struct server *server = server_start("--max-entries", "2", "--clear-factor", "0");
-    struct stream *usual = subscribe(server, "");
-    struct stream *deletes = subscribe(server, "cause=deleted");
-    struct stream *under_b = subscribe(server, "prefix=b%2F&cause=expired,evicted%2Cdeleted");
+    struct stream *usual = stream_subscribe(server, "");
+    struct stream *deletes = stream_subscribe(server, "cause=deleted");
+    struct stream *under_b =
+        stream_subscribe(server, "prefix=b%2F&cause=expired,evicted%2Cdeleted");
     keys_store(server, "/keys/a", "1");
     keys_store(server, "/keys/b/1", "1");
     keys_store(server, "/keys/b/1", "overwriting is no event");
@@ -57,8 +51,8 @@ static void filters_choose_by_cause_and_prefix(void **state UNUSED)
 static void values_are_text_base64_or_omitted(void **state UNUSED)
 {
     struct server *server = server_start();
-    struct stream *stream = subscribe(server, "values=true");
-    struct stream *without = subscribe(server, "values=false");
+    struct stream *stream = stream_subscribe(server, "values=true");
+    struct stream *without = stream_subscribe(server, "values=false");
     const char *awkward = "one\n\ndata: two\r\n\"é\"";
     assert_status(
         PUT(server, "/keys/a?ttl=1ms", .body = awkward, .headers = {"Content-Type: text/x"}), 201);
@@ -93,7 +87,7 @@ static void every_kind_of_delete_is_one_event_with_no_value(void **state UNUSED)
         {.method = "DELETE", .path = "/keys?all=true"},
     };
     struct server *server = server_start();
-    struct stream *stream = subscribe(server, "cause=deleted&values=true");
+    struct stream *stream = stream_subscribe(server, "cause=deleted&values=true");
     keys_fill(server, "", COUNT_OF(deletes), "secret", "0");
     for (size_t i = 0; i < COUNT_OF(deletes); i++) {
         assert_status(http_send(server, &deletes[i]), i == 0 ? 204 : 200);
@@ -104,7 +98,7 @@ static void every_kind_of_delete_is_one_event_with_no_value(void **state UNUSED)
 static void whoever_finds_a_lapsed_entry_announces_it_once(void **state UNUSED)
 {
     struct server *server = server_start();
-    struct stream *stream = subscribe(server, "cause=expired,deleted&values=1");
+    struct stream *stream = stream_subscribe(server, "cause=expired,deleted&values=1");
     assert_status(POST(server, "/monitors/ttl/stop"), 200);
     keys_store(server, "/keys/a?ttl=1ms", "first");
     sleep_ms(5);
@@ -132,7 +126,7 @@ static void nothing_is_kept_that_nobody_asked_for(void **state UNUSED)
     keys_store(server, "/keys/a?ttl=1ms", "secret");
     assert_next(stream, "expired", "a");
     assert_true(stats_number(server, "events.history_bytes") > 0);
-    struct stream *late = subscribe(server, text("values=true&after=%s", start));
+    struct stream *late = stream_subscribe(server, text("values=true&after=%s", start));
     const cJSON *event = assert_next(late, "expired", "a");
     assert_json(event, "value", NULL);
     assert_json(event, "value_omitted", "true");

@@ -2,26 +2,37 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     LARGEST_BATCH = 10000
 };
 
-void keys_fill(const struct server *server, const char *prefix, int count, const char *value,
-               const char *ttl)
+const struct reply *keys_fill_with(const struct server *server, const char *prefix, int count,
+                                   const char *members)
 {
-    for (int first = 0; first < count; first += LARGEST_BATCH) {
+    int per_batch = (int)MIN(LARGEST_BATCH, 8 * MIB / (strlen(prefix) + strlen(members)));
+    for (int first = 0;; first += per_batch) {
         char *body;
         size_t size;
         FILE *file = open_memstream(&body, &size);
         fputs("{\"entries\":[", file);
-        for (int i = first; i < count && i < first + LARGEST_BATCH; i++)
-            fprintf(file, "%s{\"key\":\"%s%d\",\"value\":\"%s\",\"ttl\":\"%s\"}",
-                    i == first ? "" : ",", prefix, i, value, ttl);
+        for (int i = first; i < count && i < first + per_batch; i++)
+            fprintf(file, "%s{\"key\":\"%s%d\",%s}", i == first ? "" : ",", prefix, i, members);
         fputs("]}", file);
         fclose(file);
-        assert_status(POST(server, "/batch/put", .body = scratch_keep(body, free)), 200);
+        const struct reply *reply = POST(server, "/batch/put", .body = body);
+        free(body);
+        if (reply->status != 200 || first + per_batch >= count)
+            return reply;
     }
+}
+
+void keys_fill(const struct server *server, const char *prefix, int count, const char *value,
+               const char *ttl)
+{
+    const char *members = text("\"value\":\"%s\",\"ttl\":\"%s\"", value, ttl);
+    assert_status(keys_fill_with(server, prefix, count, members), 200);
 }
 
 const char *keys_store(const struct server *server, const char *path, const char *value)

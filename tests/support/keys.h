@@ -7,6 +7,10 @@
 // Neither string is escaped. `ttl` is a duration.
 void keys_fill(const struct server *server, const char *prefix, int count, const char *value,
                const char *ttl);
+// The same with any members beside the key: "\"value\":\"v\",\"pin\":true". Returns the last reply,
+// or the first that is not 200.
+const struct reply *keys_fill_with(const struct server *server, const char *prefix, int count,
+                                   const char *members);
 // Stores a value that must be accepted, and returns its ETag.
 const char *keys_store(const struct server *server, const char *path, const char *value);
 // Asks with HEAD, which does not count as a read.

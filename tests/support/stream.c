@@ -94,6 +94,13 @@ struct stream *stream_request(const struct server *server, const struct request 
     return stream;
 }
 
+struct stream *stream_subscribe(const struct server *server, const char *query)
+{
+    struct stream *stream = stream_open(server, text("/events?%s", query));
+    assert_event(stream, "ready");
+    return stream;
+}
+
 const struct reply *stream_reply(const struct stream *stream)
 {
     return &stream->reply;

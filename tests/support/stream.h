@@ -18,6 +18,8 @@ struct message {
 #define stream_open(server, ...)                                                                   \
     stream_request(server, &(struct request){.method = "GET", .path = __VA_ARGS__})
 struct stream *stream_request(const struct server *server, const struct request *request);
+// Opens /events with this query, and reads its `ready`.
+struct stream *stream_subscribe(const struct server *server, const char *query);
 // The status and headers.
 const struct reply *stream_reply(const struct stream *stream);
 // The next message, heartbeats included. NULL at the end of the stream, or after PATIENCE_MS.
