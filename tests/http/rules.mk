@@ -22,3 +22,9 @@ $(BUILD)/tests/http/test_access: | $(BUILD)/tests/http/print_routes
 $(BUILD)/tests/http/test_parking: | $(BUILD)/tests/http/stub
 $(BUILD)/tests/http/print_routes $(BUILD)/tests/http/stub: %: %.o $(BUILD)/api.a $(BUILD)/core.a
 	$(call link,$(PROGRAM_LIBS))
+
+# The real program, but for a clock that a test sets.
+$(BUILD)/lapse-set-clock: $(BUILD)/service/main.o $(BUILD)/tests/http/set_clock.o $(BUILD)/api.a \
+		$(BUILD)/core.a
+	$(call link,-Xlinker --wrap=clock_gettime $(PROGRAM_LIBS))
+$(BUILD)/tests/http/test_limiter_clock: | $(BUILD)/lapse-set-clock

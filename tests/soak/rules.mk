@@ -23,3 +23,16 @@ $(addprefix soak-,$(SOAKS)): soak-%: $(BUILD)/tests/soak/% $(BUILD)/lapse
 soak-sanitized: $(BUILD)/tests/soak/mixed
 	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all
 	$(call soak_run,$(BUILD)/sanitized/lapse) $< --ignore-memory
+
+# With no arguments it is short, and one of the tests. SEED=7 picks another series of kills.
+TIMER_SOAK := $(BUILD)/tests/soak/timers
+TESTS += $(TIMER_SOAK)
+PACKAGES_soak-timers = $(PACKAGES_test)
+
+$(TIMER_SOAK): %: %.o %_clients.o $(BUILD)/tests/soak/figure.o $(BUILD)/support.a
+	$(call link,$(SUPPORT_LIBS))
+
+.PHONY: soak-timers
+soak: soak-timers
+soak-timers: $(TIMER_SOAK) $(BUILD)/lapse
+	$(call soak_run,$(BUILD)/lapse) $< 100000 200 $(SEED)
