@@ -888,7 +888,10 @@ components:
       headers:
         ETag: {$ref: '#/components/headers/ETag'}
         X-TTL: {$ref: '#/components/headers/Ttl'}
-        Cache-Control: {required: true, schema: {type: string, const: no-cache}}
+        Cache-Control:
+          description: '`no-store` beside any of the settings below.'
+          required: true
+          schema: {type: string, enum: [no-cache, no-store]}
         Content-Encoding: {description: As stored., schema: {type: string}}
         Accept-Ranges: {description: On HEAD., schema: {type: string, const: bytes}}
         X-Idle: {description: 'On HEAD or with `peek`, in seconds.', schema: {type: number}}

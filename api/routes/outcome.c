@@ -95,8 +95,9 @@ void reply_add_ttl(struct request *request, uint64_t ttl_ms, struct item_headers
     add_seconds(request, "X-TTL", ttl_ms, room->ttl);
 }
 
-void reply_add_settings(struct request *request, const struct settings *settings,
-                        struct item_headers *room)
+// False if it has none.
+static bool add_settings(struct request *request, const struct settings *settings,
+                         struct item_headers *room)
 {
     add_seconds(request, "X-Idle", settings->idle_ms, room->idle);
     if (settings->fixed_deadline) {
@@ -108,6 +109,12 @@ void reply_add_settings(struct request *request, const struct settings *settings
         reply_header(request, "X-Pinned", "true");
     if (settings->queue[0])
         reply_header(request, "X-Queue", settings->queue);
+    return settings->deadline || settings->is_pinned;
+}
+
+bool request_only_looks(const struct request *request)
+{
+    return request->method == METHOD_HEAD || call_of(request)->query.peek;
 }
 
 void reply_value(struct request *request, unsigned status, const struct item *item,
@@ -115,15 +122,18 @@ void reply_value(struct request *request, unsigned status, const struct item *it
 {
     struct item_headers room;
     const struct labels *labels = &item->labels;
+    bool shows_settings =
+        request_only_looks(request) && add_settings(request, &item->settings, &room);
     reply_add_etag(request, item->stamp, &room);
     reply_add_ttl(request, item->settings.ttl_ms, &room);
-    // A browser lays a 304's headers over those that it has stored.
+    // A browser lays a 304's headers over those that it has stored, so it would go on showing a
+    // deadline or a setting that has gone.
     if (status == 304 && !item->settings.ttl_ms)
         reply_header(request, "X-TTL", "0");
     reply_label(request,
                 labels->content_type.length ? labels->content_type.data
                                             : "application/octet-stream",
-                "no-cache");
+                shows_settings ? "no-store" : "no-cache");
     if (labels->content_encoding.length)
         reply_header(request, "Content-Encoding", labels->content_encoding.data);
     // Whatever its type, a stored value runs no script and has no origin.

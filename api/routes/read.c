@@ -3,11 +3,6 @@
 
 #include "api/routes/routes.h"
 
-static bool only_looks(const struct request *request)
-{
-    return request->method == METHOD_HEAD || call_of(request)->query.peek;
-}
-
 // If-Range may also be a date, which never matches: a value can change twice in a second.
 static struct byte_range range_for(const struct request *request, const struct item *item)
 {
@@ -52,9 +47,6 @@ static void answer(struct request *request)
         reply_precondition_failed(request, item->stamp);
         return;
     }
-    struct item_headers room;
-    if (only_looks(request))
-        reply_add_settings(request, &item->settings, &room);
     bool is_modified = passes_if_none_match(&conditions, item->stamp);
     struct byte_range range = is_modified ? range_for(request, item) : (struct byte_range){0};
     if (request->method == METHOD_HEAD || range.kind != RANGE_WHOLE)
@@ -69,7 +61,7 @@ void read_get(struct request *request)
 {
     struct call *call = call_of(request);
     call_new_task(request, TASK_READ)->reading =
-        (struct reading){&call->name, &call->item, .count = 1, .is_use = !only_looks(request),
-                         .max_bytes = SIZE_MAX};
+        (struct reading){&call->name, &call->item, .count = 1,
+                         .is_use = !request_only_looks(request), .max_bytes = SIZE_MAX};
     call_run(request, answer);
 }

@@ -96,8 +96,8 @@ struct item_headers {
 };
 void reply_add_etag(struct request *request, uint64_t stamp, struct item_headers *room);
 void reply_add_ttl(struct request *request, uint64_t ttl_ms, struct item_headers *room);
-void reply_add_settings(struct request *request, const struct settings *settings,
-                        struct item_headers *room);
+// HEAD and ?peek count as no read, and show the item's settings.
+bool request_only_looks(const struct request *request);
 // With the item's ETag, X-TTL and labels. The body is part of its value, and lasts as its task
 // does.
 void reply_value(struct request *request, unsigned status, const struct item *item,

@@ -2,7 +2,7 @@
 #                     dashboard and openapi.yaml. CLIENT_TESTS=tests/clients/x.test.js picks some.
 
 PACKAGES_test-clients := nodejs:node npm chromium ccache prometheus curl haproxy openssl \
-	default-jdk-headless:javac
+	default-jdk-headless:javac python3-requests vpx-tools:vpxenc
 CLIENT_TESTS := $(wildcard tests/clients/*.test.js)
 CLIENT_MODULES := tests/clients/node_modules/.package-lock.json
 

@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,11 +10,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 export const ROOT = join(import.meta.dirname, '../../..');
 export const CLIENTS = join(ROOT, 'tests/clients');
 export const PATIENCE_MS = 30_000;
+/** Debian's packages are for its own Python, which may not be the first on the path. */
+export const PYTHON = existsSync('/usr/bin/python3') ? '/usr/bin/python3' : 'python3';
 
 /** Without the settings of whoever runs the tests, or of the make that started them. */
 const CLEAN_ENV = Object.fromEntries(
   Object.entries(process.env).filter(
-    ([name]) => !/^(LAPSE_|CCACHE_|MAKE|MFLAGS$|NODE_OPTIONS$)/.test(name),
+    ([name]) => !/^(LAPSE_|CCACHE_|MAKE|MFLAGS$|NODE_OPTIONS$|(http|all)_proxy$)/i.test(name),
   ),
 );
 
@@ -49,6 +51,19 @@ export function run(program, args, { env, input, cwd = ROOT } = {}) {
     );
     child.stdin.end(input);
   });
+}
+
+/** Starts a program that runs until test `t` ends. `lines` gives those that it has printed. */
+export function startProgram(t, program, args, env = {}) {
+  const child = spawn(program, args, {
+    cwd: ROOT,
+    env: { ...CLEAN_ENV, ...env },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  t.after(() => child.kill('SIGKILL'));
+  let output = '';
+  child.stdout.on('data', (text) => (output += text));
+  return { lines: () => output.split('\n').slice(0, -1) };
 }
 
 /** Starts a server, and waits until its log matches `ready`, whose first group is its address. */
