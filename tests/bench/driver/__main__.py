@@ -17,7 +17,8 @@ from . import chart, peers
 from .process import output_of
 from .report import table
 from .rig import NoResult, Rig
-from .sections import events, journal, memory, routes, scale, speed, stalls, traces
+from .sections import (events, journal, memory, routes, scale, speed, stalls, timers, toolkit,
+                       traces)
 
 Section = Callable[[Rig], None]
 
@@ -25,7 +26,8 @@ Section = Callable[[Rig], None]
 SECTIONS: dict[str, Section] = {section.__name__: section for section in (
     speed.small, speed.large, speed.connections, speed.patterns, routes.routes,
     scale.batch, scale.keys, scale.walks, scale.core,
-    events.lateness, events.stalled, events.mass,
+    events.lateness, events.stalled, events.mass, events.backlog, events.bystanders,
+    timers.claims, timers.waiters, timers.life, toolkit.limiter,
     memory.entries, memory.limit, memory.refusals, memory.idle,
     journal.journal, stalls.uploads, stalls.disk, traces.traces,
 )}

@@ -20,11 +20,11 @@ class Lapse(Cache):
     name = "Lapse"
 
     def __init__(self, rig: Rig, *options: object, interface: Interface = "TCP",
-                 threads: int = 1, max_memory: str = "4g") -> None:
+                 threads: int = 1, max_memory: str | None = "4g") -> None:
         super().__init__(rig)
         self.headers: list[str] = []
         self.options = ["--listen", f"127.0.0.1:{self.port}", "--threads", threads,
-                        "--max-memory", max_memory, *options]
+                        *(["--max-memory", max_memory] if max_memory else []), *options]
         if threads > 1:
             self.cpus = rig.both_cpus
         if interface == "TLS":
@@ -106,7 +106,10 @@ class Lapse(Cache):
 
     def put_many(self, keys: Keys, sizes: Sequence[int], ttl_ms: int = HOUR_MS) -> Load:
         ttl = ttl_ms / 1000 if ttl_ms % 1000 else ttl_ms // 1000
-        entries = [{"key": keys.pattern, "value": "v" * size, "ttl": ttl} for size in sizes]
+        return self.put_with(keys, sizes, ttl=ttl)
+
+    def put_with(self, keys: Keys, sizes: Sequence[int], **settings: object) -> Load:
+        entries = [{"key": keys.pattern, "value": "v" * size, **settings} for size in sizes]
         return self.load(keys, "POST", "/batch/put", "200", compact({"entries": entries}))
 
 

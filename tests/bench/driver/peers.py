@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .cache import BATCH, HOUR_MS, Cache, http
 from .load import Keys, Load
-from .process import find, output_of
+from .process import Server, find, output_of
 from .rig import KIB, NoResult, Rig
 
 MOST_CONNECTIONS = 11_000
@@ -87,6 +87,13 @@ class Memcached(Cache):
         request = "".join(f"set {keys.pattern} 0 {ttl_ms // 1000} {size}\r\n{'v' * size}\r\n"
                           for size in sizes)
         return Load(self, keys, request, "STORED", exact_bytes=len("STORED\r\n") * len(sizes))
+
+
+class Beanstalkd(Server):
+    name = "beanstalkd"
+
+    def command(self) -> list[object]:
+        return [find("beanstalkd"), "-l", "127.0.0.1", "-p", self.port]
 
 
 class Gateway(Cache):
@@ -203,7 +210,7 @@ def valkey(rig: Rig, *options: str) -> list[Valkey]:
 def missing_packages() -> list[str]:
     present = {"webdis": find("webdis"), "redis-server": find("redis-server"),
                "memcached": find("memcached"), "nginx-light": find("nginx"),
-               "libnginx-mod-http-memc": Nginx.module()}
+               "libnginx-mod-http-memc": Nginx.module(), "beanstalkd": find("beanstalkd")}
     return [package for package, path in present.items() if not path]
 
 
@@ -211,9 +218,10 @@ def versions() -> dict[str, str]:
     found = {}
     for name, program, flag in (("Valkey", "valkey-server", "--version"),
                                 ("Redis", "redis-server", "--version"),
-                                ("memcached", "memcached", "--version"), ("nginx", "nginx", "-v")):
+                                ("memcached", "memcached", "--version"), ("nginx", "nginx", "-v"),
+                                ("beanstalkd", "beanstalkd", "-v")):
         if find(program):
-            found[name] = re.findall(r"\d+\.\d+\.\d+", output_of(find(program), flag))[0]
+            found[name] = re.findall(r"\d+(?:\.\d+)+", output_of(find(program), flag))[0]
     if find("webdis"):
         found["Webdis"] = "version unknown"
         # It takes any argument for a settings file and starts serving, so it cannot be asked.

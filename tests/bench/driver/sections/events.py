@@ -7,14 +7,15 @@ import struct
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 
 from ..cache import BATCH, Cache
 from ..lapse import Lapse
 from ..load import Keys, Order
 from ..peers import Redis, valkey
-from ..process import running
+from ..process import running, wait_until
 from ..report import NO_RESULT
 from ..rig import MIB, NoResult, Rig
 
@@ -96,13 +97,15 @@ def lateness(rig: Rig) -> None:
     rig.report.figures("", rows)
 
 
-def count_events(stream: socket.socket, expected: int) -> int:
-    marker, count, tail = b"event: expired", 0, b""
+def count_events(stream: socket.socket, expected: int, marker: bytes = b"event: expired",
+                 a_second: float = math.inf) -> int:
+    count, tail, started = 0, b"", time.monotonic()
     stream.settimeout(2)
     with suppress(TimeoutError):
         while count < expected and (data := stream.recv(MIB)):
             count += (tail + data).count(marker)
             tail = (tail + data)[1 - len(marker):]
+            time.sleep(max(0, started + count / a_second - time.monotonic()))
     return count
 
 
@@ -178,3 +181,60 @@ def mass(rig: Rig) -> None:
             rig.report.note(f"{peer.name}: no result ({error}).")
     columns = "reclaimed after, s", "GET p99, ms", "spread of deadlines, s"
     rig.report.figures("", {name: dict(zip(columns, row)) for name, row in rows.items()})
+
+
+def store_for_one_instant(rig: Rig, lapse: Lapse, keys: Keys) -> None:
+    """Returns just before they all lapse."""
+    deadline = round(time.time() + (1 if rig.quick else 2.5), 3)
+    load = lapse.put_with(keys, [100] * BATCH, expires=deadline)
+    replace(load.each_key_once(), connections=2).run()
+    if time.time() > deadline - 0.05:
+        raise NoResult("Lapse was still being filled at the deadline")
+    time.sleep(deadline - 0.05 - time.time())
+
+
+def backlog(rig: Rig) -> None:
+    """A slow subscriber, and 1M keys that lapse at one instant
+
+    Under default settings. One subscriber reads 20,000 events a second, with their values of 100 B,
+    and one never reads. Meanwhile clients send 5,000 GETs a second for other keys. One run.
+    """
+    keys, others = Keys(rig.count(1_000_000)), Keys(rig.count(20_000), "stays:#####")
+    with (Lapse(rig, max_memory=None) as lapse, lapse.subscribe("?values=true") as reader,
+          lapse.subscribe("?values=true")):
+        lapse.fill(others)
+        store_for_one_instant(rig, lapse, keys)
+        with lapse.get(others).as_probe().meanwhile() as probe:
+            heard = count_events(reader, keys.count, b'"value":"' + b"v" * 100 + b'"', 20_000)
+        rig.report.check("Events or values lost", keys.count - heard, "at most", 0)
+        rig.report.check("Entries evicted", lapse.stats()["evictions"]["capacity"], "at most", 0)
+        rig.report.check("GET p99 meanwhile", probe.p99_ms, "under", 5, "ms")
+
+
+def bystanders(rig: Rig) -> None:
+    """5,000 subscribers whose filters match nothing
+
+    1M keys lapse at one instant, and are heard with their values by one subscriber, or by none.
+    Each of the 5,000 has a prefix of its own, and those sort in among the keys.
+    """
+    keys, count = Keys(rig.count(1_000_000)), rig.count(5000)
+
+    def cost_of_a_key(is_heard: bool, others: int) -> float:
+        with Lapse(rig) as lapse, ExitStack() as streams:
+            for number in range(others):
+                prefix = f"key:{number * keys.count // others:012}"[:-1] + "-"
+                streams.enter_context(lapse.subscribe(f"?prefix={prefix}&values=true"))
+            reader = streams.enter_context(lapse.subscribe("?values=true")) if is_heard else None
+            store_for_one_instant(rig, lapse, keys)
+            cpu_before = lapse.cpu_us()
+            if reader and count_events(reader, keys.count) < keys.count:
+                raise NoResult("events were lost")
+            time.sleep(0.5)
+            wait_until("the keys to lapse", lambda: lapse.size() == 0)
+            return (lapse.cpu_us() - cpu_before) / keys.count
+
+    for what, is_heard in ("one that hears", True), ("none that hears", False):
+        costs = rig.interleave(what, {"Lapse, with": partial(cost_of_a_key, is_heard, count),
+                                      "Lapse": partial(cost_of_a_key, is_heard, 0)}, rounds=5)
+        rig.report.check_ratio(f"CPU for an expiry, with them over without; {what}",
+                               costs["Lapse, with"], costs["Lapse"], "at most", 1.1, "µs")
