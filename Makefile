@@ -110,7 +110,7 @@ TESTS := $(filter-out $(if $(filter thread,$(SANITIZE)),$(ONE_THREAD)),$(TESTS))
 test: $(BUILD)/lapse $(TESTS)
 	@LAPSE_BINARY=$(abspath $(BUILD)/lapse) tests/run.sh $(TESTS)
 
-sources = $(sort $(shell find service api tests .ci .packaging -name node_modules -prune -o \
+sources = $(sort $(shell find service api tests docs .ci .packaging -name node_modules -prune -o \
 	-name '$(1)' -print))
 TIDY_CHECKS := $(addprefix lint-tidy/,$(call sources,*.c))
 .PHONY: lint-format lint-shell lint-python $(TIDY_CHECKS)
@@ -124,7 +124,7 @@ lint-shell:
 	@shellcheck --external-sources .ci/run $(call sources,*.sh)
 
 lint-python:
-	@flake8 --max-line-length 100 --extend-exclude node_modules tests
+	@flake8 --max-line-length 100 --extend-exclude node_modules tests docs
 	@mypy --cache-dir $(BUILD)/mypy --no-error-summary $(call sources,*.py)
 
 $(TIDY_CHECKS): lint-tidy/%:

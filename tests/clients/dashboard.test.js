@@ -6,6 +6,7 @@ import { request } from 'node:http';
 import { test } from 'node:test';
 import {
   button,
+  newPage,
   openDashboard,
   region,
   shows,
@@ -103,6 +104,15 @@ test('the feed counts a flood, draws only its end, and can pause', async (t) => 
   await lapse.send('DELETE', '/keys/doomed');
   await shows(page.locator('#feed li').first(), /deleted\s+doomed/);
   await shows(page.locator('#feed-count'), /^10,002 events$/);
+});
+
+test('a heartbeat is no event in the feed', async (t) => {
+  const page = await newPage(t);
+  const data = JSON.stringify({ key: 'real', cause: 'expired', created_at: 1, at: 2 });
+  const body = `event: heartbeat\ndata: {}\n\nevent: expired\ndata: ${data}\n\n`;
+  await page.route(/\/events(\?|$)/, (route) => route.fulfill({ body }), { times: 1 });
+  await page.goto((await startLapse(t)).url);
+  await shows(page.locator('#feed-count'), /^1 event$/);
 });
 
 test('a background tab lets its stream go, and catches up when it returns', async (t) => {

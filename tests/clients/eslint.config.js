@@ -31,6 +31,7 @@ export default [
       ],
     },
   },
+  { files: ['docs/**/*.mjs'], languageOptions: { globals: globals.node } },
   // The browser tests hand functions to the page, so they use the globals of both.
   {
     files: ['tests/**/*.js'],

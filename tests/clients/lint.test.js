@@ -15,6 +15,7 @@ test('the sources are laid out as Prettier would', () =>
     'tests/clients/package.json',
     '--check',
     'api/dashboard/*.{js,css}',
+    'docs/**/*.mjs',
     'tests/clients/**/*.{js,ts}',
   ]));
 

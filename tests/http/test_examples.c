@@ -18,6 +18,7 @@ int main(void)
         PAGE("README.md"),
         PAGE("docs/api.md"),
         PAGE("docs/events.md"),
+        PAGE("docs/queues.md"),
         PAGE("docs/recipes.md"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
