@@ -97,7 +97,7 @@ static void write_figures(struct request *request)
     struct histogram latency = {0}, lag = {0};
     traffic_latency(api->traffic, &latency);
     write_histogram(out, "http_request_duration_seconds",
-                    "From a request's head to the end of its reply, event streams aside.",
+                    "From a request's head to the end of its reply, streams and claims aside.",
                     &latency);
     histogram_add(&lag, store->lag);
     write_histogram(out, "expiry_lag_seconds", "From an entry's deadline to its removal.", &lag);

@@ -23,7 +23,7 @@ const struct route routes[] = {
                    QUERY(BURST) | QUERY(COST) | QUERY(LEASE) | QUERY(WAIT) | QUERY(REFRESH)),
     ROUTE(DELETE, "/keys/{key}", WRITE, .answer = write_delete, .query = QUERY(RETURN)),
     ROUTE(PATCH, "/keys/{key}", WRITE, .begin = write_begin_patch, .query = QUERY_WISHES),
-    ROUTE(POST, "/queues/{queue}/claim", WRITE, .begin = queue_begin_claim,
+    ROUTE(POST, "/queues/{queue}/claim", WRITE, .begin = queue_begin_claim, .is_untimed = true,
           .query = QUERY(LIMIT) | QUERY(WAIT) | QUERY(LEASE) | QUERY(MAX_ATTEMPTS)),
     ROUTE(POST, "/queues/{queue}/ack", WRITE, .begin = queue_begin_settle,
           .answer = queue_acknowledge),
@@ -40,7 +40,8 @@ const struct route routes[] = {
     ROUTE(GET, "/queues", READ, .answer = queue_list),
     ROUTE(GET, "/queues/{queue}", READ, .answer = queue_list),
     ROUTE(DELETE, "/queues/{queue}", WRITE, .answer = queue_delete),
-    ROUTE(GET, "/events", READ, .answer = events_subscribe, .runs_while_loading = true,
+    ROUTE(GET, "/events", READ, .answer = events_subscribe, .is_untimed = true,
+          .runs_while_loading = true,
           .query =
               QUERY(PREFIX) | QUERY(CAUSE) | QUERY(VALUES) | QUERY(AFTER) | QUERY(LAST_EVENT_ID)),
     ROUTE(GET, "/stats", READ, .answer = stats_get, .runs_while_loading = true),

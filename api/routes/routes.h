@@ -23,6 +23,7 @@ struct route {
     request_step *answer;    // runs on the whole request
     unsigned query, ignored; // sets of parameters
     bool runs_while_loading;
+    bool is_untimed; // it mostly waits, which would drown the latency of the others
 };
 
 extern const struct route routes[];

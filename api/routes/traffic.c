@@ -54,7 +54,7 @@ void traffic_record(struct traffic *traffic, const struct request *request)
     struct tally *tally = &traffic->tallies[request->worker];
     size_t column = column_of(traffic, request->status);
     tally->counts[column][route ? (size_t)(route - routes) : route_count]++;
-    if (!route || route->answer != events_subscribe)
+    if (!route || !route->is_untimed)
         histogram_record(&tally->latency, clock_now_us() - request->started_us);
 }
 

@@ -269,6 +269,15 @@ static void queues_are_counted_in_listings_stats_and_metrics(void **state UNUSED
     assert_contains(metrics, "\nlapse_queue_oldest_ready_seconds{queue=\"b\"} 0.000\n");
 }
 
+static void waiting_for_a_job_is_not_counted_as_latency(void **state UNUSED)
+{
+    struct server *server = server_start("--threads", "1");
+    const char *name = "\nlapse_http_request_duration_seconds_count ";
+    long before = strtol(strstr(GET(server, "/metrics")->body, name) + strlen(name), NULL, 10);
+    jobs_claim(server, "q", "wait=1ms");
+    assert_contains(GET(server, "/metrics")->body, text("%s%ld\n", name, before + 1));
+}
+
 static void deleting_a_queue_drops_its_jobs_and_nothing_else(void **state UNUSED)
 {
     struct server *server = server_start();
@@ -385,6 +394,7 @@ int main(void)
         TEST(a_job_that_keeps_failing_goes_to_the_dead_letters),
         TEST(one_job_ends_one_wait_and_a_worker_that_has_left_takes_none),
         TEST(queues_are_counted_in_listings_stats_and_metrics),
+        TEST(waiting_for_a_job_is_not_counted_as_latency),
         TEST(deleting_a_queue_drops_its_jobs_and_nothing_else),
         TEST(emptying_the_cache_cancels_timers_only_when_told_to),
         TEST(a_timer_holds_up_to_a_mebibyte_and_a_claim_a_few_of_those),
