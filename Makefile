@@ -42,7 +42,7 @@ ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 # Link-time optimisation inlines across the program's files. Its objects hold plain code as well,
 # so tests link quickly and no plug-in for ar is needed. That takes GCC. `make LTO=` turns it off.
 LTO ?= $(if $(SANITIZE)$(findstring clang,$(shell $(CC) --version)),,-flto=auto -ffat-lto-objects)
-CORE_LIBS := -lxxhash -lunistring
+CORE_LIBS := -lxxhash -lunistring -lnettle
 PROGRAM_LIBS = $(shell pkg-config --libs $(LIBRARIES)) $(CORE_LIBS)
 
 # Put before a command, shows what it makes in its place. V=1 shows the command.

@@ -46,6 +46,14 @@ static inline bool text_equals(struct text a, struct text b)
     return a.length == b.length && text_starts_with(a, b);
 }
 
+// As strcmp.
+static inline int text_compare(struct text a, struct text b)
+{
+    size_t common = a.length < b.length ? a.length : b.length;
+    return (common ? memcmp(a.data, b.data, common) : 0)
+               ?: (a.length > b.length) - (a.length < b.length);
+}
+
 // Equal but for ASCII letter case. Most texts that are compared differ at once or not at all.
 static inline bool text_matches(struct text a, struct text b)
 {

@@ -4,13 +4,6 @@
 // not.
 #include "service/events/filters.h"
 
-static int compare_texts(struct text a, struct text b)
-{
-    size_t common = MIN(a.length, b.length);
-    return (common ? memcmp(a.data, b.data, common) : 0)
-               ?: (a.length > b.length) - (a.length < b.length);
-}
-
 static unsigned kind_of(const struct filter *filter)
 {
     return filter->causes * 2 + filter->wants_values;
@@ -23,7 +16,7 @@ static size_t count_up_to(const struct filters *filters, struct text prefix, uns
     while (low < high) {
         size_t middle = (low + high) / 2;
         const struct filter *filter = &filters_feeds(filters)[middle]->filter;
-        int order = compare_texts(filter->prefix, prefix);
+        int order = text_compare(filter->prefix, prefix);
         if (order < 0 || (order == 0 && kind_of(filter) <= kind))
             low = middle + 1;
         else

@@ -20,7 +20,7 @@ struct history {
 
     pthread_mutex_t lock; // covers the rest; the atomics may also be read without it
     struct filters filters;
-    uint64_t next; // no position so far is as high
+    uint64_t next; // no event so far has a position as high
     _Atomic size_t feed_count, subscribers, bytes;
     struct link
         by_size[SIZE_RANKS];      // the feeds that hold events, by the power of two of their bytes
@@ -30,12 +30,11 @@ struct history {
     uint64_t ageing_due;
 };
 
-// Positions follow the clock, so that they do not show how many events other filters have had.
-static uint64_t take_position(struct history *history, uint64_t now_us)
+// A position after every event so far. It is a new one each time, or a reader that got the same
+// twice would know that no other filter had had an event.
+static uint64_t present(struct history *history)
 {
-    uint64_t position = MAX(history->next, now_us << 8);
-    history->next = position + 1;
-    return position;
+    return ++history->next;
 }
 
 static void age_by(struct history *history, uint64_t due)
@@ -118,7 +117,7 @@ static void hear(void *context, const struct cache_removal *removal)
          feed = feed->parent) {
         if (!(feed->filter.causes >> removal->cause & 1))
             continue;
-        position = position ?: take_position(history, removal->now_us);
+        position = position ?: history->next++;
         size_t before = feed->bytes;
         feed_append(feed, position, removal,
                     feed->filter.wants_values && keeps_value(history, removal),
@@ -229,8 +228,7 @@ static struct feed *open_feed(struct history *history, const struct filter *filt
     struct feed *feed = filters_find(&history->filters, filter);
     if (feed)
         return feed;
-    // It takes a position, since what happened before it may have gone unheard.
-    feed = feed_create(filter, take_position(history, clock_now_us()) + 1);
+    feed = feed_create(filter, present(history));
     if (feed && !filters_add(&history->filters, feed)) {
         feed_destroy(feed);
         return NULL;
@@ -273,7 +271,7 @@ bool history_subscribe(struct history *history, struct subscription *subscriptio
     pthread_mutex_lock(&history->lock);
     struct feed *own = open_feed(history, filter);
     if (own) {
-        uint64_t position = !from ? history->next : *from <= history->next ? *from : 0;
+        uint64_t position = !from ? present(history) : *from <= history->next ? *from : 0;
         struct feed *best = best_to_resume_from(history, own, position);
         *subscription = (struct subscription){.position = MAX(position, best->complete_from),
                                               .has_gap = !has_all_since(best, filter, position)};
@@ -320,7 +318,7 @@ static size_t take_events(struct history *history, struct subscription *subscrip
 {
     bool is_earlier = subscription->earlier.feed;
     struct feed_cursor *cursor = is_earlier ? &subscription->earlier : &subscription->own;
-    uint64_t until = is_earlier ? subscription->own.position : history->next;
+    uint64_t until = is_earlier ? subscription->own.position : present(history);
     if (cursor->position < MIN(cursor->feed->complete_from, until)) {
         subscription->position = cursor->position = MIN(cursor->feed->complete_from, until);
         subscription->has_gap = true;

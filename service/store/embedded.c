@@ -115,6 +115,7 @@ struct store *embedded_open(const struct config *config, bool (*is_cancelled)(vo
     static struct embedded embedded; // there is one set of extents, and so one janitor
     embedded = (struct embedded){.store.type = &embedded_type, .is_cancelled = is_cancelled};
     random_fill(&embedded.epoch, sizeof embedded.epoch);
+    event_ids_init(&embedded.event_ids);
     struct journal_options options = {
         config->data_dir,
         {config->max_memory, config->max_entries, (enum cache_policy)config->policy,

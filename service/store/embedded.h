@@ -2,6 +2,7 @@
 #pragma once
 
 #include "service/config/config.h"
+#include "service/events/ids.h"
 #include "service/monitor/capacity.h"
 #include "service/monitor/janitor.h"
 #include "service/monitor/ttl.h"
@@ -16,6 +17,7 @@ struct embedded {
     struct capacity_monitor capacity;
     struct janitor janitor;
     struct history *history;
+    struct event_ids event_ids;
     struct journal *journal; // NULL without --data-dir
 };
 

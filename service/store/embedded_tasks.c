@@ -111,21 +111,33 @@ static enum cache_status list_queues(struct embedded *embedded, struct task *tas
     return CACHE_OK;
 }
 
+struct follower {
+    const struct embedded *embedded;
+    struct following *following;
+};
+
+static void note_position(struct follower follower)
+{
+    struct event_id id =
+        event_id_of(&follower.embedded->event_ids, follower.following->subscription.position);
+    follower.following->position = (struct position){id.halves[0], id.halves[1]};
+}
+
 static void show_event(void *context, const struct event *event)
 {
-    struct following *following = context;
-    following->position.number = following->subscription.position;
-    following->visit(following->context, event);
+    const struct follower *follower = context;
+    note_position(*follower);
+    follower->following->visit(follower->following->context, event);
 }
 
 static enum cache_status open_subscription(struct embedded *embedded, struct following *following)
 {
-    // Position 0 is never held, so an id from another run leads to a gap.
-    uint64_t from = following->position.epoch == embedded->epoch ? following->position.number : 0;
+    struct event_id id = {{following->position.epoch, following->position.number}};
+    uint64_t from = event_id_position(&embedded->event_ids, id);
     following->is_open = history_subscribe(embedded->history, &following->subscription,
                                            &following->filter, following->resumes ? &from : NULL);
     if (following->is_open && !following->resumes)
-        following->position = (struct position){embedded->epoch, following->subscription.position};
+        note_position((struct follower){embedded, following});
     return following->is_open ? CACHE_OK : CACHE_NO_MEMORY;
 }
 
@@ -134,10 +146,10 @@ static enum cache_status follow(struct embedded *embedded, struct task *task)
     struct following *following = &task->following;
     if (!following->is_open)
         return open_subscription(embedded, following);
-    following->position.epoch = embedded->epoch;
+    struct follower follower = {embedded, following};
     enum history_news news = history_read(embedded->history, &following->subscription, task->waiter,
-                                          show_event, following);
-    following->position.number = following->subscription.position;
+                                          show_event, &follower);
+    note_position(follower);
     return news == HISTORY_GAP ? CACHE_OK : news == HISTORY_MORE ? CACHE_AGAIN : CACHE_NOT_FOUND;
 }
 

@@ -2,7 +2,7 @@
 //
 // Whatever is asked is a task. Its owner fills in the request, calls store_step until that says
 // TASK_DONE, reads the answer, and last calls store_end. Texts in the answer live until then. No
-// step blocks or runs for long.
+// step blocks or runs for long. A task may be ended before its first step.
 #pragma once
 
 #include "service/base/histogram.h"
@@ -11,7 +11,8 @@
 #include "service/journal/journal.h"
 #include "service/monitor/monitor.h"
 
-// A listing's cursor, or an event's id. The epoch tells those of another run or store apart.
+// A listing's cursor, or an event's id. The store tells those of another run or store apart, and
+// sees to it that one says nothing about keys outside the prefix that it was given for.
 struct position {
     uint64_t epoch, number;
 };
