@@ -20,6 +20,9 @@ static void check_duration(struct text input, char *string)
     CHECK(milliseconds <= DURATION_MAX_MS);
     CHECK((milliseconds > 0) == (strcspn(string, "123456789") < strcspn(string, "eE")));
 
+    char *exponent = strcasestr(string, "e ");
+    if (exponent)
+        exponent[1] = '+';
     long double exact = 0;
     int parts = 0;
     for (char *at = string; strpbrk(at, "0123456789"); parts++) {
