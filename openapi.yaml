@@ -633,6 +633,21 @@ paths:
       description: Works on a stopped monitor too. The reply includes `evicted`.
       responses: *monitor-responses
 
+  /access:
+    get:
+      operationId: getAccess
+      tags: [service]
+      summary: Show what the caller's token allows
+      responses:
+        '200':
+          description: On a server with no tokens, `admin`.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Access'}
+              example: {allow: write, name: shop, prefix: shop/, queues: [holds]}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
   /stats:
     get:
       operationId: getStats
@@ -728,7 +743,7 @@ components:
     bearer:
       type: http
       scheme: bearer
-      description: Needed if the server has a token. The read token allows GET, HEAD and `/batch/get`.
+      description: Needed if the server has tokens. `/access` says what one allows.
     basic:
       type: http
       scheme: basic
@@ -974,7 +989,9 @@ components:
         WWW-Authenticate: {required: true, schema: {type: string}}
       content: *problem
     Forbidden:
-      description: '`read_only`, `forbidden_host` or `forbidden_origin`.'
+      description: |
+        `read_only` or `out_of_scope`: the token does not allow it. Or `forbidden_host` or
+        `forbidden_origin`.
       content: *problem
     NotFound:
       description: '`not_found` for a key, `no_route` for any other path.'
@@ -1177,6 +1194,17 @@ components:
       examples:
         - ttl: {running: true, runs: 4, lag_ms: {p50: 0.1, p99: 0.4, max: 0.9}}
           capacity: {running: true, runs: 0, clear_factor: 0.01}
+    Access:
+      type: object
+      required: [allow]
+      properties:
+        allow: {type: string, enum: [admin, write, read, metrics]}
+        name: {type: string}
+        prefix: {type: string, description: Its keys start with this. Absent if it may use any.}
+        queues:
+          type: array
+          description: The queues that it may name, with their dead letters. Absent if any.
+          items: {$ref: '#/components/schemas/QueueName'}
     Stats:
       type: object
       required: [size, bytes, pinned, queues, max_entries, max_memory, max_value, policy, hits,
@@ -1264,11 +1292,12 @@ components:
           type: string
           description: Stable, and meant for programs.
           enum: [bad_key, bad_duration, bad_parameter, unknown_parameter, bad_header, bad_framing,
-            bad_json, bad_batch, missing_body, unauthorized, read_only, forbidden_host,
-            forbidden_origin, not_found, no_route, method_not_allowed, not_a_number, overflow,
-            out_of_range, not_a_limiter, precondition_failed, lease_lost, value_too_large,
-            batch_too_large, range_not_satisfiable, rate_limited, head_too_large, loading, stopping,
-            overloaded, wait_timeout, out_of_memory, no_room, storage_failed, not_durable]
+            bad_json, bad_batch, missing_body, unauthorized, read_only, out_of_scope,
+            forbidden_host, forbidden_origin, not_found, no_route, method_not_allowed,
+            not_a_number, overflow, out_of_range, not_a_limiter, precondition_failed, lease_lost,
+            value_too_large, batch_too_large, range_not_satisfiable, rate_limited, head_too_large,
+            loading, stopping, overloaded, wait_timeout, out_of_memory, no_room, storage_failed,
+            not_durable]
         detail: {type: string, description: 'What went wrong and what to do, for people.'}
         stored: {type: integer, description: How far a batch of writes got before it failed.}
         deleted: {type: integer, description: How far a delete of many keys got before it failed.}

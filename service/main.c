@@ -14,7 +14,23 @@
 
 #define EXIT_BAD_OPTION 2
 
-static bool start(struct api *api, struct tls *tls)
+// Streams and waits then look at their tokens again.
+static void wake_waiters(void *server)
+{
+    server_wake_all(server);
+}
+
+static bool start_reloading(struct api *api, struct tls *tls, struct reloader **reloader)
+{
+    struct reload_group files[] = {tls_reload_group(tls, api->config),
+                                   gate_reload_group(api->gate, wake_waiters, api->server)};
+    *reloader = reloader_start(files, COUNT_OF(files));
+    if (!*reloader)
+        log_write(LOG_ERROR, "cannot start a thread: %s", strerror(errno));
+    return *reloader != NULL;
+}
+
+static bool start(struct api *api, struct tls *tls, struct reloader **reloader)
 {
     const struct config *config = api->config;
     api->store = embedded_open(config, signals_stop_is_pending);
@@ -29,7 +45,7 @@ static bool start(struct api *api, struct tls *tls)
     struct server_handler handler = api_handler(api);
     api->server = server_create(config, &handler,
                                 (struct server_protocols){&http1_transport, &http2_transport, tls});
-    if (!api->server)
+    if (!api->server || !start_reloading(api, tls, reloader))
         return false;
     // Only a journal takes long to load, and meanwhile health checks must be answered.
     const struct store_type *store = api->store->type;
@@ -58,12 +74,10 @@ static void reload(void *reloader)
     reloader_hurry(reloader);
 }
 
-static bool serve(const struct config *config, struct tls *tls)
+static bool serve(const struct config *config, struct tls *tls, struct gate *gate)
 {
     signals_hold_stop();
-    struct reload_group files[] = {tls_reload_group(tls, config)};
-    struct reloader *reloader = log_start() ? reloader_start(files, COUNT_OF(files)) : NULL;
-    if (!reloader) {
+    if (!log_start()) {
         log_write(LOG_ERROR, "cannot start a thread: %s", strerror(errno));
         log_finish();
         return false;
@@ -71,8 +85,10 @@ static bool serve(const struct config *config, struct tls *tls)
 
     static struct api api;
     api.config = config;
+    api.gate = gate;
     api.started_ms = clock_now_ms();
-    bool started = start(&api, tls);
+    struct reloader *reloader = NULL;
+    bool started = start(&api, tls, &reloader);
     if (started)
         signals_await_stop(reload, reloader);
     reloader_stop(reloader);
@@ -101,12 +117,17 @@ static int run(struct config *config)
         return probe_health(config) ? EXIT_SUCCESS : EXIT_FAILURE;
     struct machine machine = machine_inspect();
     struct tls *tls = NULL;
+    struct gate *gate = NULL;
+    int status;
     if (!config_complete(config, &machine) ||
+        (config_has_tokens(config) && !(gate = gate_create(config))) ||
         (config->tls_cert.path && !(tls = tls_create(config))))
-        return refuse_options(config);
-    bool has_served = serve(config, tls);
+        status = refuse_options(config);
+    else
+        status = serve(config, tls, gate) ? EXIT_SUCCESS : EXIT_FAILURE;
     tls_destroy(tls);
-    return has_served ? EXIT_SUCCESS : EXIT_FAILURE;
+    gate_destroy(gate);
+    return status;
 }
 
 int main(int argc, char **argv)

@@ -44,6 +44,31 @@ cJSON *json_parse(struct text body, struct json_error *error)
     return *end ? refuse(error, body, end, "goes on after its JSON value") : root;
 }
 
+size_t json_line_at(struct text body, size_t offset)
+{
+    size_t line = 1;
+    for (size_t i = 0; i < offset && i < body.length; i++)
+        line += body.data[i] == '\n';
+    return line;
+}
+
+struct text json_find_fields(const cJSON *object, const struct text *names, unsigned count,
+                             const cJSON **found)
+{
+    unsigned seen = 0;
+    for (const cJSON *item = object->child; item; item = item->next) {
+        struct text name = text_trim(text_of(item->string));
+        unsigned field = 0;
+        while (field < count && !text_matches(name, names[field]))
+            field++;
+        if (field == count || (seen >> field & 1))
+            return name;
+        seen |= 1U << field;
+        found[field] = item->type == cJSON_NULL ? NULL : item;
+    }
+    return (struct text){0};
+}
+
 bool json_decode_base64(char *string, struct text *bytes)
 {
     struct base64_decode_ctx decoder;

@@ -1,8 +1,9 @@
-// Who may call: the Host check, the Origin check with CORS, and the tokens.
+// Who may call: the Host check, the Origin check with CORS, and the tokens. Also GET /access.
 #include <arpa/inet.h>
 #include <nettle/base64.h>
-#include <nettle/memops.h>
+#include <stdarg.h>
 
+#include "api/json/writer.h"
 #include "api/routes/routes.h"
 
 static bool is_loopback_number(int family, struct text text)
@@ -40,8 +41,8 @@ bool access_host_is_loopback(struct text host)
 static bool check_host(struct request *request, const struct config *config)
 {
     struct text host = request->headers[HEADER_HOST];
-    return config->token.length || config->no_auth || request->is_on_unix_socket || !host.length ||
-           access_host_is_loopback(host) ||
+    return config_has_tokens(config) || config->no_auth || request->is_on_unix_socket ||
+           !host.length || access_host_is_loopback(host) ||
            reply_problem(request, PROBLEM_FORBIDDEN_HOST,
                          "The Host \"%.*s\" is not a loopback name. Use localhost, or start the "
                          "service with a token or --no-auth.",
@@ -124,37 +125,95 @@ struct text access_presented_token(struct text authorization, char room[2 * CONF
     return password;
 }
 
-// Takes the same time whatever was presented, even when its length is wrong.
-static bool is_token(struct text presented, const struct buffer *token)
+const struct rights *access_rights(struct request *request)
 {
-    bool has_length = token->length && presented.length == token->length;
-    return memeql_sec(has_length ? presented.data : token->data, token->data, token->length) &
-           has_length;
+    static const struct rights everything = {.allows = ACCESS_ADMIN};
+    struct call *call = call_of(request);
+    struct caller *caller = &call->caller;
+    if (!call->api->gate)
+        return &everything;
+    uint64_t known = caller->edition;
+    caller->keyring = gate_keyring(call->api->gate, request->worker, &caller->edition);
+    if (caller->edition != known) {
+        char room[2 * CONFIG_TOKEN_MAX];
+        caller->rights = keyring_find(
+            caller->keyring, access_presented_token(request->headers[HEADER_AUTHORIZATION], room));
+    }
+    return caller->rights;
 }
 
-static bool check_token(struct request *request, const struct config *config, enum access needed)
+bool access_refuse(struct request *request, enum problem problem, const char *format, ...)
 {
-    if (!config->token.length || needed < ACCESS_READ)
-        return true;
-    char room[2 * CONFIG_TOKEN_MAX];
-    struct text presented = access_presented_token(request->headers[HEADER_AUTHORIZATION], room);
-    if (is_token(presented, &config->token))
-        return true;
-    if (is_token(presented, &config->read_token))
-        return needed == ACCESS_READ ||
-               reply_problem(request, PROBLEM_READ_ONLY,
-                             "The read token allows only GET, HEAD and /batch/get. Send the token "
-                             "that can write.");
-    reply_header(request, "WWW-Authenticate", "Bearer realm=\"lapse\"");
-    reply_header(request, "WWW-Authenticate", "Basic realm=\"lapse\", charset=\"UTF-8\"");
-    return reply_problem(request, PROBLEM_UNAUTHORIZED,
-                         "%s. Send it as \"Authorization: Bearer <token>\", or as the password of "
-                         "Basic.",
-                         presented.data ? "The token is wrong" : "This service needs a token");
+    if (request->status)
+        return false;
+    if (problem == PROBLEM_UNAUTHORIZED) {
+        reply_header(request, "WWW-Authenticate", "Bearer realm=\"lapse\"");
+        reply_header(request, "WWW-Authenticate", "Basic realm=\"lapse\", charset=\"UTF-8\"");
+    }
+    char detail[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    return reply_problem(request, problem, "%s", detail);
 }
 
-bool access_admit(struct request *request, const struct config *config, enum access needed)
+static bool check_level(struct request *request, const struct rights *rights, enum access needed)
 {
+    if (!rights)
+        return access_refuse(
+            request, PROBLEM_UNAUTHORIZED,
+            "%s. Send it as \"Authorization: Bearer <token>\", or as the password of Basic.",
+            request->headers[HEADER_AUTHORIZATION].data ? "The token is wrong"
+                                                        : "This service needs a token");
+    return rights->allows >= needed ||
+           access_refuse(request,
+                         rights->allows == ACCESS_READ ? PROBLEM_READ_ONLY : PROBLEM_OUT_OF_SCOPE,
+                         "This token allows only \"%s\". Send one that allows \"%s\".",
+                         access_names[rights->allows].data, access_names[needed].data);
+}
+
+bool access_admit(struct request *request, enum access needed)
+{
+    const struct config *config = call_of(request)->api->config;
     return (needed == ACCESS_PROBE || check_host(request, config)) &&
-           check_origin(request, config) && check_token(request, config, needed);
+           check_origin(request, config) &&
+           (needed <= ACCESS_PUBLIC || check_level(request, access_rights(request), needed));
+}
+
+bool access_admit_task(struct request *request)
+{
+    struct call *call = call_of(request);
+    if (!call->api->gate)
+        return true;
+    const struct rights *rights = access_rights(request);
+    return check_level(request, rights, call->route->access) &&
+           scope_confine(request, rights, &call->task);
+}
+
+static void write_member(struct buffer *out, struct text opening, struct text value)
+{
+    if (value.length) {
+        buffer_append(out, opening);
+        json_string(out, value);
+    }
+}
+
+void access_show(struct request *request)
+{
+    const struct rights *rights = access_rights(request);
+    if (!check_level(request, rights, ACCESS_METRICS))
+        return;
+    struct buffer *out = &request->output;
+    write_member(out, TEXT("{\"allow\":"), access_names[rights->allows]);
+    write_member(out, TEXT(",\"name\":"), rights->name);
+    write_member(out, TEXT(",\"prefix\":"), rights->prefix);
+    if (rights->lists_queues) {
+        buffer_append(out, TEXT(",\"queues\":["));
+        for (size_t i = 0; i < rights->queue_count; i++)
+            write_member(out, i ? TEXT(",") : TEXT(""), rights->queues[i]);
+        buffer_append(out, TEXT("]"));
+    }
+    buffer_append(out, TEXT("}\n"));
+    reply_json(request);
 }

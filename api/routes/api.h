@@ -1,6 +1,7 @@
 // The HTTP API: the routes, over a store.
 #pragma once
 
+#include "api/access/gate.h"
 #include "api/server/server.h"
 #include "service/base/crew.h"
 #include "service/store/store.h"
@@ -8,6 +9,7 @@
 // main() owns the parts, and fills them in before the server starts.
 struct api {
     const struct config *config;
+    struct gate *gate; // NULL when there are no tokens
     struct store *store;
     struct server *server;
     struct crew *crew;

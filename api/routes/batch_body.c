@@ -87,15 +87,13 @@ static long member_at(struct text json, size_t offset)
 static bool refuse_json(struct batch_body *body, const char *name, struct text json,
                         struct json_error error)
 {
-    size_t line = 1, offset = MIN(error.offset, json.length);
-    for (size_t i = 0; i < offset; i++)
-        line += json.data[i] == '\n';
+    size_t offset = MIN(error.offset, json.length);
     char member[48] = "";
     long index = member_at(json, offset);
     if (index >= 0)
         snprintf(member, sizeof member, "%s[%ld], on ", name, index);
     return refuse(body, PROBLEM_BAD_JSON, "The body %s: see %sline %zu, at byte %zu.", error.reason,
-                  member, line, error.offset);
+                  member, json_line_at(json, offset), error.offset);
 }
 
 // Parses {"<name>":[...]}. NULL when it is refused.
@@ -222,33 +220,25 @@ static const char *read_field(const cJSON *const *fields, unsigned field, struct
     }
 }
 
-// Sets a bit in `*given` for each field. One that is null counts as left out.
+// Sets a bit in `*given` for each field.
 static bool find_fields(struct batch_body *body, const cJSON *object, size_t index,
                         const cJSON **fields, unsigned *given)
 {
     if (!cJSON_IsObject(object))
         return refuse(body, PROBLEM_BAD_BATCH,
                       "entries[%zu] is not an object with a key and a value.", index);
-    unsigned seen = 0;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, object) {
-        struct text name = text_trim(text_of(item->string));
-        unsigned field = 0;
-        while (field < FIELDS && !text_matches(name, field_names[field]))
-            field++;
-        if (field == FIELDS || (seen >> field & 1))
-            return refuse(body, PROBLEM_BAD_BATCH,
-                          "entries[%zu]: the field \"%.*s\" is %s. An entry has key and value, and "
-                          "may have ttl, expires, idle, pin, queue, encoding, content_type and "
-                          "content_encoding.",
-                          index, TEXT_SHOWN(name), field == FIELDS ? "unknown" : "repeated");
-        seen |= 1U << field;
-        if (item->type != cJSON_NULL) {
-            fields[field] = item;
-            *given |= 1U << field;
-        }
+    struct text stray = json_find_fields(object, field_names, FIELDS, fields);
+    bool is_known = false;
+    for (unsigned field = 0; field < FIELDS; field++) {
+        *given |= (unsigned)(fields[field] != NULL) << field;
+        is_known |= stray.data && text_matches(stray, field_names[field]);
     }
-    return true;
+    return !stray.data ||
+           refuse(
+               body, PROBLEM_BAD_BATCH,
+               "entries[%zu]: the field \"%.*s\" is %s. An entry has key and value, and may have "
+               "ttl, expires, idle, pin, queue, encoding, content_type and content_encoding.",
+               index, TEXT_SHOWN(stray), is_known ? "repeated" : "unknown");
 }
 
 static bool check_entry(struct batch_body *body, const struct item *entry, size_t index,

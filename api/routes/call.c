@@ -6,6 +6,7 @@ void call_init(struct call *call, struct api *api)
 {
     call->api = api;
     call->sent = NULL;
+    call->caller.edition = 0;
     call->has_task = call->has_chore = call->has_batch = false;
 }
 
@@ -33,6 +34,17 @@ struct task *call_new_task(struct request *request, enum task_kind kind)
     return task;
 }
 
+static request_step advance;
+
+// Work that has begun is finished, so the token counts only at the start and after a wait.
+static void advance_if_allowed(struct request *request)
+{
+    if (access_admit_task(request))
+        advance(request);
+    else
+        call_end_task(request);
+}
+
 static void advance(struct request *request)
 {
     struct call *call = call_of(request);
@@ -57,7 +69,7 @@ static void advance(struct request *request)
         request_await(request, task->wake_at, advance);
         break;
     case TASK_WAITS:
-        request_wait(request, task->wake_at, advance);
+        request_wait(request, task->wake_at, advance_if_allowed);
         break;
     }
 }
@@ -65,7 +77,7 @@ static void advance(struct request *request)
 void call_run(struct request *request, request_step *next)
 {
     call_of(request)->next = next;
-    advance(request);
+    advance_if_allowed(request);
 }
 
 static void await_chore(struct request *request)

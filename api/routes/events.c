@@ -55,11 +55,14 @@ static uint64_t next_heartbeat(uint64_t now)
     return (now + HEARTBEAT_MS) / 1000 * 1000;
 }
 
-// If the store fails, the stream ends, and the client resumes.
+// If the store fails or the token goes, the stream ends. The client then resumes, or is told why
+// not.
 static void send_more(struct request *request)
 {
     struct call *call = call_of(request);
     struct task *task = &call->task;
+    if (!access_admit_task(request))
+        return;
     bool is_stopping = request_is_stopping(request);
     enum progress progress;
     do

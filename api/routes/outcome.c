@@ -34,6 +34,9 @@ static const struct {
     [CACHE_TOO_MANY_QUEUES] = {PROBLEM_NO_ROOM,
                                "There are 1000 queues already, which is the limit. A queue goes "
                                "when its last timer and job have."},
+    [CACHE_FOREIGN_JOB] = {PROBLEM_OUT_OF_SCOPE,
+                           "The queue's next job is from before it was given to this token's "
+                           "prefix, and lies outside it. Claim that with a wider token."},
     [CACHE_STALE_CURSOR] = {PROBLEM_BAD_PARAMETER,
                             "cursor: it is from another node, or from before a restart. List from "
                             "the start."},

@@ -37,20 +37,21 @@ const struct route routes[] = {
           .query = QUERY(PREFIX) | QUERY(LIMIT) | QUERY(CURSOR)),
     ROUTE(DELETE, "/keys", WRITE, .answer = listing_delete,
           .query = QUERY(PREFIX) | QUERY(ALL) | QUERY(TIMERS)),
-    ROUTE(GET, "/queues", READ, .answer = queue_list),
-    ROUTE(GET, "/queues/{queue}", READ, .answer = queue_list),
+    ROUTE(GET, "/queues", METRICS, .answer = queue_list),
+    ROUTE(GET, "/queues/{queue}", METRICS, .answer = queue_list),
     ROUTE(DELETE, "/queues/{queue}", WRITE, .answer = queue_delete),
     ROUTE(GET, "/events", READ, .answer = events_subscribe, .is_untimed = true,
           .runs_while_loading = true,
           .query =
               QUERY(PREFIX) | QUERY(CAUSE) | QUERY(VALUES) | QUERY(AFTER) | QUERY(LAST_EVENT_ID)),
-    ROUTE(GET, "/stats", READ, .answer = stats_get, .runs_while_loading = true),
-    ROUTE(GET, "/metrics", READ, .answer = metrics_get, .runs_while_loading = true),
-    ROUTE(GET, "/monitors", READ, .answer = monitors_list, .runs_while_loading = true),
-    ROUTE(GET, "/monitors/{name}", READ, .answer = monitors_get, .runs_while_loading = true),
-    ROUTE(POST, "/monitors/{name}/start", WRITE, .answer = monitors_start),
-    ROUTE(POST, "/monitors/{name}/stop", WRITE, .answer = monitors_stop),
-    ROUTE(POST, "/monitors/{name}/run", WRITE, .answer = monitors_run),
+    ROUTE(GET, "/stats", METRICS, .answer = stats_get, .runs_while_loading = true),
+    ROUTE(GET, "/metrics", METRICS, .answer = metrics_get, .runs_while_loading = true),
+    ROUTE(GET, "/monitors", METRICS, .answer = monitors_list, .runs_while_loading = true),
+    ROUTE(GET, "/monitors/{name}", METRICS, .answer = monitors_get, .runs_while_loading = true),
+    ROUTE(POST, "/monitors/{name}/start", ADMIN, .answer = monitors_start),
+    ROUTE(POST, "/monitors/{name}/stop", ADMIN, .answer = monitors_stop),
+    ROUTE(POST, "/monitors/{name}/run", ADMIN, .answer = monitors_run),
+    ROUTE(GET, "/access", METRICS, .answer = access_show, .runs_while_loading = true),
     ROUTE(GET, "/healthz", PROBE, .answer = health_alive, .runs_while_loading = true),
     ROUTE(GET, "/readyz", PROBE, .answer = health_ready),
     ROUTE(GET, "/openapi.yaml", PUBLIC, .answer = asset_get, .runs_while_loading = true),
@@ -162,14 +163,14 @@ static void begin(void *context, struct request *request)
     const struct route *route = call->route = find_route(request, &call->name);
 
     enum access unrouted = request->method <= METHOD_HEAD ? ACCESS_READ : ACCESS_WRITE;
-    if (request->status || !access_admit(request, api->config, route ? route->access : unrouted))
+    if (request->status || !access_admit(request, route ? route->access : unrouted))
         return;
     if (!route) {
         refuse_unrouted(request);
     } else if (!route->runs_while_loading && !api->store->is_loaded) {
         reply_problem(request, PROBLEM_LOADING, "The journal is still loading. Try again shortly.");
     } else if (read_name(request, call) &&
-               (route->access != ACCESS_WRITE || check_write_headers(request, route)) &&
+               (route->access < ACCESS_WRITE || check_write_headers(request, route)) &&
                query_read(request, route->query, route->ignored, &call->query)) {
         if (route->begin)
             route->begin(request);

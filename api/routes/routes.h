@@ -8,13 +8,6 @@
 // JSON that is longer than this is read or written by the crew, not by a worker.
 #define JSON_ON_WORKER_MAX (64 * KIB)
 
-enum access {
-    ACCESS_PROBE,  // for anyone, under any host name
-    ACCESS_PUBLIC, // needs no token
-    ACCESS_READ,
-    ACCESS_WRITE,
-};
-
 struct route {
     enum method method; // GET answers HEAD too
     struct text path;   // "{key}" stands for the rest of a path, and any other name for one segment
@@ -29,6 +22,14 @@ struct route {
 extern const struct route routes[];
 extern const size_t route_count;
 
+// Who is calling. The pointers are good only in a step that has called access_rights.
+struct caller {
+    uint64_t edition; // of the keyring in which the token was last looked up; 0 before that
+    const struct keyring *keyring;
+    const struct rights *rights;
+    struct queue_listing unfiltered_queues; // for scope.c
+};
+
 // Lives in `request->state`.
 struct call {
     struct api *api;
@@ -37,6 +38,7 @@ struct call {
     const struct item *sent;   // whose value the reply borrows, or NULL
     bool has_task, has_chore, has_batch;
     request_step *before_step, *next;
+    struct caller caller;
     struct chore chore;
     struct task task;
     union {
@@ -69,7 +71,8 @@ static inline void reply_json(struct request *request)
 void call_init(struct call *call, struct api *api);
 // Ends any earlier task, and begins one. The caller fills in its kind's member.
 struct task *call_new_task(struct request *request, enum task_kind kind);
-// Runs the task to its end, parking as it must, and then `next`.
+// Runs the task to its end, parking as it must, and then `next`. If the caller's token does not
+// allow the task, or stops allowing it while it waits, the request is refused instead.
 void call_run(struct request *request, request_step *next);
 void call_end_task(struct request *request);
 // Runs `work(request)`, which may touch the call and the request's buffers but nothing else, and
@@ -82,12 +85,22 @@ void call_expect_no_body(struct request *request, request_step *next);
 uint64_t call_waits_until(const struct request *request, uint64_t default_ms);
 void call_end(struct request *request);
 
-// access.c. On false the request has its reply.
-bool access_admit(struct request *request, const struct config *config, enum access needed);
+// access.c. On false the request has its reply, or is a stream that must end.
+bool access_admit(struct request *request, enum access needed);
+// Checks the token again, and confines the call's task to its scope.
+bool access_admit_task(struct request *request);
+// Always returns false.
+bool access_refuse(struct request *request, enum problem problem, const char *format, ...)
+    PRINTF_LIKE(3);
+// What the token allows now. NULL if it is wrong, or has been revoked.
+const struct rights *access_rights(struct request *request);
 // These are its parsers.
 bool access_host_is_loopback(struct text host);
 // The token in an Authorization header, which may be decoded into `room`. No data if there is none.
 struct text access_presented_token(struct text authorization, char room[2 * CONFIG_TOKEN_MAX]);
+
+// scope.c, for access_admit_task
+bool scope_confine(struct request *request, const struct rights *rights, struct task *task);
 
 // outcome.c
 // The headers that describe an item. Their texts live here until the reply has been made.
@@ -144,6 +157,7 @@ request_step queue_begin_claim, queue_begin_settle, queue_acknowledge, queue_def
     queue_delete;
 request_step events_subscribe;
 request_step monitors_list, monitors_get, monitors_start, monitors_stop, monitors_run;
+request_step access_show;
 request_step stats_get, metrics_get;
 request_step health_alive, health_ready;
 request_step asset_get;

@@ -1,18 +1,15 @@
-// How keys, labels, queues, receipts and positions are written, wherever in a request they come.
+// How escapes, receipts, positions and ranges are written, wherever in a request they come.
 #pragma once
 
+#include "service/store/names.h"
 #include "service/store/store.h"
 
 // Epoch, a dash and number, in hex.
 #define POSITION_TEXT_LENGTH 33
 
-// These return NULL, or a phrase that completes "... is".
-// Decodes once into `out`, which has room for ITEM_KEY_MAX bytes.
+// Decodes once into `out`, which has room for ITEM_KEY_MAX bytes. Returns NULL, or a phrase that
+// completes "... is".
 const char *percent_decode(struct text encoded, char *out, struct text *decoded);
-const char *key_check(struct text key);
-const char *label_check(struct text label);
-// The longest name's dead letters can be named too.
-const char *queue_name_parse(struct text text, char name[QUEUE_NAME_ROOM]);
 
 bool position_parse(struct text text, struct position *position);
 void position_write(struct buffer *out, struct position position);

@@ -13,6 +13,7 @@
     X(MISSING_BODY, 400, "missing_body")                                                           \
     X(UNAUTHORIZED, 401, "unauthorized")                                                           \
     X(READ_ONLY, 403, "read_only")                                                                 \
+    X(OUT_OF_SCOPE, 403, "out_of_scope")                                                           \
     X(FORBIDDEN_HOST, 403, "forbidden_host")                                                       \
     X(FORBIDDEN_ORIGIN, 403, "forbidden_origin")                                                   \
     X(NOT_FOUND, 404, "not_found")                                                                 \

@@ -43,6 +43,7 @@ enum cache_status {
     CACHE_TIMER_TOO_LARGE,
     CACHE_NO_ROOM, // what cannot be evicted leaves none
     CACHE_TOO_MANY_QUEUES,
+    CACHE_FOREIGN_JOB,
     CACHE_STALE_CURSOR,
     CACHE_NO_MEMORY,
     CACHE_NOT_RECORDED, // the recorder refused

@@ -146,6 +146,8 @@ static enum cache_status claim_first(struct hold *jobs, struct claim *claim)
     if (!job)
         return CACHE_NO_MEMORY;
     hold_describe(jobs, id, job);
+    if (!text_starts_with(job->key, claim->prefix))
+        return CACHE_FOREIGN_JOB;
     if (claim->max_attempts && job->attempt >= claim->max_attempts)
         return bury(jobs, id, job);
     job->attempt++;
@@ -222,8 +224,9 @@ static enum cache_status settle_one(struct hold *jobs, const struct settlement *
     struct item job;
     if (id)
         hold_describe(jobs, id, &job);
-    receipt->is_lost =
-        !id || job.attempt != receipt->attempt || strcmp(job.settings.queue, settlement->name) != 0;
+    receipt->is_lost = !id || job.attempt != receipt->attempt ||
+                       strcmp(job.settings.queue, settlement->name) != 0 ||
+                       !text_starts_with(job.key, settlement->prefix);
     if (receipt->is_lost)
         return CACHE_OK;
     if (!settlement->defers)
@@ -263,7 +266,9 @@ enum cache_status cache_drop_jobs(struct cache *cache, struct dropping *dropping
         table_gather(&jobs.shard->entries, dropping->position, &group);
     enum cache_status status = CACHE_OK;
     for (size_t i = 0; i < group.count && status == CACHE_OK; i++) {
-        if (entry_timer(hold_entry(&jobs, group.ids[i]))->queue_number == number) {
+        const struct entry *job = hold_entry(&jobs, group.ids[i]);
+        if (entry_timer(job)->queue_number == number &&
+            text_starts_with(entry_key(job), dropping->prefix)) {
             status = jobs_end(&jobs, group.ids[i]);
             dropping->deleted += status == CACHE_OK;
         }

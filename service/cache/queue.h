@@ -14,6 +14,7 @@ struct claim {
     size_t max_bytes; // it stops once the values take this much
     uint64_t lease_ms;
     uint32_t max_attempts; // 0 for any number
+    struct text prefix;    // it stops at a job whose key lacks this
 
     struct buffer jobs; // an array of items, each with a reference that the caller releases
     size_t count, bytes;
@@ -21,7 +22,7 @@ struct claim {
 };
 
 // CACHE_OK with at least one job. CACHE_NOT_FOUND when none is ready: `waiter`, if given, is then
-// woken for one. A job wakes one waiter.
+// woken for one. A job wakes one waiter. CACHE_FOREIGN_JOB when the first lacks the prefix.
 enum cache_status cache_claim(struct cache *cache, struct claim *claim, struct waiter *waiter);
 // Follows every claim, once its waiter has been reset. The jobs stay the caller's.
 void cache_end_claim(struct cache *cache, struct claim *claim);
@@ -44,6 +45,7 @@ struct settlement {
     size_t count;
     bool defers; // else it acknowledges
     uint64_t defer_ms;
+    struct text prefix; // the receipt of a job whose key lacks this is lost
 
     size_t done, lost;
 };
@@ -51,9 +53,11 @@ struct settlement {
 enum cache_status cache_settle(struct cache *cache, struct settlement *settlement,
                                struct waiter *waiter);
 
-// Starts as zeroes but for the name.
+// Starts as zeroes but for the request.
 struct dropping {
     const char *name;
+    struct text prefix; // jobs whose keys lack this stay
+
     size_t deleted;
     uint64_t position;
 };

@@ -99,19 +99,16 @@ static bool limit_connections(struct config *config, const struct machine *machi
 
 static bool check_access(struct config *config)
 {
-    if (config->token.length && config->no_auth)
+    bool has_tokens = config_has_tokens(config);
+    if (has_tokens && config->no_auth)
         return config_refuse(config, "--no-auth: contradicts the token that is set; drop one");
-    if (config->read_token.length && !config->token.length)
+    if (config->tokens[TOKENS_READ].count && !has_tokens)
         return config_refuse(config, "--read-token-file: needs a token for writing too; give "
-                                     "--token-file or LAPSE_TOKEN");
-    if (config->read_token.length &&
-        text_equals(buffer_text(&config->token), buffer_text(&config->read_token)))
-        return config_refuse(config,
-                             "--read-token-file: the read token must differ from the token");
+                                     "--token-file, LAPSE_TOKEN or --access-file");
     if (!config->tls_cert.path != !config->tls_key.path)
         return config_refuse(config, "--tls-cert and --tls-key: give both, or neither");
 
-    for (size_t i = 0; i < config->listen.count && !config->token.length && !config->no_auth; i++) {
+    for (size_t i = 0; i < config->listen.count && !has_tokens && !config->no_auth; i++) {
         char address[ADDRESS_TEXT_MAX];
         address_format(&config->listen.items[i], address);
         if (!address_is_loopback(&config->listen.items[i]))

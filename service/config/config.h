@@ -9,8 +9,22 @@
 #include "service/config/file.h"
 
 #define CONFIG_ORIGINS_MAX 32
+#define CONFIG_FILES_MAX 8
 #define CONFIG_TOKEN_MAX 512
 #define CONFIG_ERROR_MAX 320
+
+enum token_kind {
+    TOKENS_ADMIN,
+    TOKENS_READ,
+    TOKENS_SCOPED, // the access file's
+    TOKEN_KINDS,
+};
+
+// Their paths are copies. One with no path holds what a variable did.
+struct config_files {
+    struct config_file items[CONFIG_FILES_MAX];
+    size_t count;
+};
 
 // Texts point into the arguments or the environment; buffers are config_free's.
 struct config {
@@ -21,8 +35,8 @@ struct config {
     uint64_t policy;       // enum cache_policy
     uint64_t default_ttl_ms, timeout_ms;
     uint64_t max_connections;
-    uint64_t receive_buffer;         // for each socket; 0 leaves it to the kernel
-    struct buffer token, read_token; // empty for none
+    uint64_t receive_buffer;                 // for each socket; 0 leaves it to the kernel
+    struct config_files tokens[TOKEN_KINDS]; // api/access reads them
     bool no_auth;
     struct origins {
         struct text items[CONFIG_ORIGINS_MAX];
@@ -36,6 +50,11 @@ struct config {
     // Why the settings were refused: one line that names the option.
     char error[CONFIG_ERROR_MAX];
 };
+
+static inline bool config_has_tokens(const struct config *config)
+{
+    return config->tokens[TOKENS_ADMIN].count || config->tokens[TOKENS_SCOPED].count;
+}
 
 struct machine {
     struct container_limits container;

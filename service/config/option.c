@@ -1,7 +1,5 @@
 #include "service/config/option.h"
 
-#include <ctype.h>
-
 #include "service/base/units.h"
 #include "service/config/config.h"
 
@@ -92,27 +90,13 @@ const char *option_parse_file(const struct option *option, struct text path, voi
     return config_file_read(file);
 }
 
-// Editors add a byte order mark and a line end; neither is part of the token.
-const char *option_set_token(struct buffer *token, struct text text)
+const char *option_parse_files(const struct option *option, struct text path, void *field)
 {
-    if (text_starts_with(text, TEXT("\xEF\xBB\xBF")))
-        text = text_skip(text, 3);
-    text = text_trim(text);
-    if (text.length == 0 || text.length > CONFIG_TOKEN_MAX)
-        return "not a token of 1 to 512 bytes";
-    for (size_t i = 0; i < text.length; i++)
-        if (iscntrl((unsigned char)text.data[i]))
-            return "not a token: it must be one line of ASCII or UTF-8";
-    buffer_free(token);
-    buffer_append(token, text);
-    return token->failure ? "too much for the memory left" : NULL;
-}
-
-const char *option_parse_token_file(const struct option *option, struct text path, void *field)
-{
-    struct config_file file = {0};
-    const char *error = option_parse_file(option, path, &file)
-                            ?: option_set_token(field, buffer_text(&file.content));
-    buffer_free(&file.content);
-    return error;
+    (void)option;
+    struct config_files *files = field;
+    if (files->count == CONFIG_FILES_MAX)
+        return "one too many: the limit is 8";
+    struct config_file *file = &files->items[files->count++];
+    file->path = strndup(path.data, path.length);
+    return file->path ? config_file_read(file) : "too much for the memory left";
 }

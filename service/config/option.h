@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "service/base/buffer.h"
+#include "service/base/text.h"
 
 struct option;
 
@@ -25,6 +25,4 @@ struct option {
 
 option_parser option_parse_count, option_parse_size, option_parse_duration, option_parse_timeout,
     option_parse_fraction, option_parse_switch, option_parse_choice, option_parse_address,
-    option_parse_origin, option_parse_path, option_parse_file, option_parse_token_file;
-// Fails as a parser does.
-const char *option_set_token(struct buffer *token, struct text text);
+    option_parse_origin, option_parse_path, option_parse_file, option_parse_files;

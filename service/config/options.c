@@ -41,10 +41,14 @@ static const struct option options[] = {
      "for idle and stalled connections", .preset = "75s"},
     {"event-buffer", "SIZE", option_parse_size, FIELD(event_buffer),
      "history for /events, at most a tenth of --max-memory\n(default: 16m, or that)", .least = KIB},
-    {"token-file", "PATH", option_parse_token_file, FIELD(token),
-     "the token that allows everything; or set LAPSE_TOKEN", .secret_variable = "LAPSE_TOKEN"},
-    {"read-token-file", "PATH", option_parse_token_file, FIELD(read_token),
-     "a token that only reads; or set LAPSE_READ_TOKEN", .secret_variable = "LAPSE_READ_TOKEN"},
+    {"token-file", "PATH", option_parse_files, FIELD(tokens[TOKENS_ADMIN]),
+     "tokens that allow everything, one a line; or set\nLAPSE_TOKEN", .is_list = true,
+     .secret_variable = "LAPSE_TOKEN"},
+    {"read-token-file", "PATH", option_parse_files, FIELD(tokens[TOKENS_READ]),
+     "tokens that only read; or set LAPSE_READ_TOKEN", .is_list = true,
+     .secret_variable = "LAPSE_READ_TOKEN"},
+    {"access-file", "PATH", option_parse_files, FIELD(tokens[TOKENS_SCOPED]),
+     "JSON: tokens, each with what it allows, and perhaps a\nprefix and queues", .is_list = true},
     {"no-auth", NULL, option_parse_switch, FIELD(no_auth),
      .help = "serve any host name and address with no token"},
     {"cors-origin", "ORIGIN", option_parse_origin, FIELD(cors_origins),
@@ -83,7 +87,8 @@ static bool apply(struct config *config, const struct option *option, struct tex
 {
     void *field = (char *)config + option->field;
     const char *error = option->parse(option, value, field);
-    if (error && option->secret_variable) // a token given in place of its file must not be shown
+    // A token that was given in place of its file must not be shown.
+    if (error && option->parse == option_parse_files)
         return config_refuse(config, "%.*s: the file is %s", TEXT_SHOWN(source), error);
     if (error)
         return config_refuse(config, "%.*s: \"%.*s\" is %s", TEXT_SHOWN(source), TEXT_SHOWN(value),
@@ -142,10 +147,12 @@ static bool parse_variable(struct config *config, const struct option *option)
     if (secret && value.length)
         return config_refuse(config, "%s: cannot be set beside %s", option->secret_variable, name);
     if (secret) {
-        struct buffer *token = (struct buffer *)((char *)config + option->field);
-        const char *error = option_set_token(token, text_of(secret));
-        return !error ||
-               config_refuse(config, "%s: its value is %s", option->secret_variable, error);
+        struct config_files *files = (struct config_files *)((char *)config + option->field);
+        struct buffer *content = &files->items[files->count++].content;
+        buffer_printf(content, "%s", secret);
+        return content->length ||
+               config_refuse(config, "%s: its value is %s", option->secret_variable,
+                             *secret ? "too much for the memory left" : "empty");
     }
 
     if (value.length == 0)
@@ -195,8 +202,13 @@ void config_print_help(FILE *out)
 
 void config_free(struct config *config)
 {
-    buffer_free(&config->token);
-    buffer_free(&config->read_token);
+    for (struct config_files *files = config->tokens; files < config->tokens + TOKEN_KINDS;
+         files++) {
+        for (; files->count; files->count--) {
+            free((char *)files->items[files->count - 1].path);
+            buffer_free(&files->items[files->count - 1].content);
+        }
+    }
     buffer_free(&config->tls_cert.content);
     buffer_free(&config->tls_key.content);
 }

@@ -6,7 +6,7 @@
 
 #include "service/config/file.h"
 
-#define RELOAD_FILES_MAX 8
+#define RELOAD_FILES_MAX 24
 
 struct reloader;
 

@@ -4,14 +4,22 @@ import assert from 'node:assert/strict';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { READ_TOKEN, startLapse, WITH_TOKENS } from './support/lapse.js';
+import { startLapse, WITH_TOKENS } from './support/lapse.js';
 import { eventually, run, scratchDirectory, startServer } from './support/process.js';
 
-/** A service with one entry, one expiry, one hit and two misses behind it. */
+const METRICS_TOKEN = 'token-that-sees-no-key';
+
+/** A service with a timer, one expiry, one hit and two misses behind it. */
 async function startUsedLapse(t) {
-  const lapse = await startLapse(t, { ...WITH_TOKENS, LAPSE_DATA_DIR: scratchDirectory() });
+  const accessFile = join(scratchDirectory(), 'access.json');
+  await writeFile(accessFile, JSON.stringify([{ token: METRICS_TOKEN, allow: 'metrics' }]));
+  const lapse = await startLapse(t, {
+    ...WITH_TOKENS,
+    LAPSE_ACCESS_FILE: accessFile,
+    LAPSE_DATA_DIR: scratchDirectory(),
+  });
   await eventually(() => lapse.json('GET', '/readyz'));
-  await lapse.put('stays', 'a');
+  await lapse.put('stays', 'a', { query: '?ttl=1h&queue=holds' });
   await lapse.put('lapses', 'b', { query: '?ttl=1ms' });
   await eventually(async () => assert.equal((await lapse.stats()).evictions.ttl, 1));
   for (const key of ['stays', 'lapses', 'absent']) await lapse.send('GET', `/keys/${key}`);
@@ -22,14 +30,14 @@ async function startUsedLapse(t) {
 async function startPrometheus(t, target) {
   const directory = scratchDirectory();
   const config = join(directory, 'prometheus.yml');
-  await writeFile(join(directory, 'read-token'), `${READ_TOKEN}\n`);
+  await writeFile(join(directory, 'metrics-token'), `${METRICS_TOKEN}\n`);
   await writeFile(
     config,
     `
 global: {scrape_interval: 250ms}
 scrape_configs:
   - job_name: lapse
-    authorization: {credentials_file: read-token}
+    authorization: {credentials_file: metrics-token}
     static_configs: [{targets: ['${target}']}]
   - job_name: tokenless
     static_configs: [{targets: ['${target}']}]
@@ -60,13 +68,14 @@ test('promtool accepts /metrics', async (t) => {
   await run('promtool', ['check', 'metrics'], { input });
 });
 
-test('Prometheus scrapes with the read token, and not without', async (t) => {
+test('Prometheus scrapes with a metrics token, and not without', async (t) => {
   const lapse = await startUsedLapse(t);
   const query = await startPrometheus(t, new URL(lapse.url).host);
   await eventually(async () => assert.equal(await query('up{job="lapse"}'), 1));
   await eventually(async () => assert.equal(await query('up{job="tokenless"}'), 0));
 
   assert.equal(await query('lapse_entries'), 1);
+  assert.equal(await query('lapse_queue_jobs{queue="holds",state="scheduled"}'), 1);
   assert.equal(await query('lapse_hits_total'), 1);
   assert.equal(await query('lapse_misses_total'), 2);
   assert.equal(await query('lapse_evictions_total{cause="ttl"}'), 1);

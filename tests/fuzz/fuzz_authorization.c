@@ -1,4 +1,5 @@
 // The Authorization header: only a token gets in, and any token can.
+#include <ctype.h>
 #include <nettle/base64.h>
 
 #include "api/routes/routes.h"
@@ -6,10 +7,17 @@
 
 static unsigned status_of(struct text authorization, struct text token, enum access needed)
 {
-    struct config config = {.token = {.data = (char *)token.data, .length = token.length},
-                            .read_token = {.data = "look", .length = strlen("look")}};
-    struct fake_request fake = {.request.headers[HEADER_AUTHORIZATION] = authorization};
-    CHECK(access_admit(&fake.request, &config, needed) == !fake.request.status);
+    struct config config = {.threads = 1};
+    config.tokens[TOKENS_ADMIN] =
+        (struct config_files){{{.content = {(char *)token.data, .length = token.length}}}, 1};
+    config.tokens[TOKENS_READ] =
+        (struct config_files){{{.content = {"look", .length = strlen("look")}}}, 1};
+    struct api api = {.config = &config, .gate = gate_create(&config)};
+    struct call call = {.api = &api};
+    struct fake_request fake = {
+        .request = {.headers[HEADER_AUTHORIZATION] = authorization, .state = &call}};
+    CHECK(api.gate && access_admit(&fake.request, needed) == !fake.request.status);
+    gate_destroy(api.gate);
     return fake.request.status;
 }
 
@@ -49,6 +57,11 @@ void fuzz(struct text input)
                          : reading == 0 && carries(input, writing ? "look" : "sesame"));
 
     struct text token = text_trim(text_of(fuzz_string(input)));
-    if (token.length && token.length <= CONFIG_TOKEN_MAX)
+    bool is_token = token.length && token.length <= CONFIG_TOKEN_MAX &&
+                    !text_starts_with(token, TEXT("\xEF\xBB\xBF")) &&
+                    !text_equals(token, TEXT("look"));
+    for (size_t i = 0; i < token.length; i++)
+        is_token &= !iscntrl((unsigned char)token.data[i]);
+    if (is_token)
         check_usable_as_token(text_of(fuzz_string(token)));
 }

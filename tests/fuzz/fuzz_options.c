@@ -33,10 +33,10 @@ static void check_settings(const struct config *config, const struct machine *ma
     CHECK(config->event_buffer >= 1 && config->event_buffer <= config->max_memory / 10);
     CHECK(config->max_connections >= 1 && config->max_connections < machine->descriptors);
     CHECK(config->clear_factor < FRACTION_ONE && config->default_ttl_ms <= DURATION_MAX_MS);
-    CHECK(config->token.length <= CONFIG_TOKEN_MAX &&
-          !config->tls_cert.path == !config->tls_key.path);
+    CHECK(!config->tls_cert.path == !config->tls_key.path);
     CHECK(config->listen.count >= 1 && config->listen.count <= ADDRESSES_MAX);
-    for (size_t i = 0; i < config->listen.count && !config->token.length && !config->no_auth; i++) {
+    for (size_t i = 0; i < config->listen.count && !config_has_tokens(config) && !config->no_auth;
+         i++) {
         char shown[ADDRESS_TEXT_MAX];
         address_format(&config->listen.items[i], shown);
         CHECK(!strncmp(shown, "127.", 4) || !strncmp(shown, "[::1", 4) ||

@@ -36,14 +36,15 @@ static struct text next_header(struct text *rest)
 void fuzz(struct text input)
 {
     static const struct config config = {.cors_origins = {{TEXT_INIT(LISTED)}, 1}};
-    struct fake_request fake = {0};
+    struct call call = {.api = &(struct api){.config = &config}};
+    struct fake_request fake = {.request.state = &call};
     struct text *headers = fake.request.headers;
     struct text host = headers[HEADER_HOST] = next_header(&input);
     struct text origin = headers[HEADER_ORIGIN] = next_header(&input);
     headers[HEADER_PREFLIGHT_METHOD] = headers[HEADER_PREFLIGHT_HEADERS] = next_header(&input);
     bool is_preflight = headers[HEADER_PREFLIGHT_METHOD].data;
     fake.request.method = is_preflight ? METHOD_OPTIONS : METHOD_PUT;
-    CHECK(access_admit(&fake.request, &config, ACCESS_WRITE) == !fake.request.status);
+    CHECK(access_admit(&fake.request, ACCESS_WRITE) == !fake.request.status);
 
     bool is_local = !host.length || is_loopback(host.data);
     bool is_listed = origin.data && strcasecmp(origin.data, LISTED) == 0;

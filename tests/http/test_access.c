@@ -1,31 +1,57 @@
-// Tokens, the Host check, and what it takes to listen beyond loopback.
+// What each token may do on each route, the Host check, and what it takes to listen beyond
+// loopback.
 #include "tests/support/support.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/support/jobs.h"
+
 #define TOKEN "write-secret"
 #define READ_TOKEN "read-secret"
 #define TOKENS "LAPSE_TOKEN=" TOKEN, "LAPSE_READ_TOKEN=" READ_TOKEN
 
+#define ACCESS_FILE                                                                                \
+    "[{\"token\":\"metrics\",\"allow\":\"metrics\"},{\"token\":\"write\",\"allow\":\"write\"},"    \
+    "{\"token\":\"shop\",\"allow\":\"write\",\"prefix\":\"shop/\",\"queues\":[\"holds\"]}]"
+
 enum right {
     NOTHING,
+    COUNTING,
     READING,
     WRITING,
+    EVERYTHING,
+    ITS_PREFIX, // which has none of the keys or queues here
 };
+
+// `list` has a space before and after each.
+static bool is_among(const char *pattern, const char *list)
+{
+    return strstr(list, text(" %s ", pattern));
+}
 
 // The policy, stated here so that a wrong level in the table fails. A new route is not public.
 static enum right right_needed(const char *method, const char *pattern)
 {
-    static const char *const public[] = {"/healthz", "/readyz", "/openapi.yaml", "/",
-                                         "/dashboard/{name}"};
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        return strcmp(pattern, "/batch/get") == 0 ? READING : WRITING;
-    for (size_t i = 0; i < COUNT_OF(public); i++)
-        if (strcmp(pattern, public[i]) == 0)
-            return NOTHING;
-    return READING;
+        return strcmp(pattern, "/batch/get") == 0 ? READING
+               : strstr(pattern, "/monitors/")    ? EVERYTHING
+                                                  : WRITING;
+    if (is_among(pattern, " /healthz /readyz /openapi.yaml / /dashboard/{name} "))
+        return NOTHING;
+    return is_among(pattern, " /stats /metrics /monitors /monitors/{name} /queues /queues/{queue} "
+                             "/access ")
+               ? COUNTING
+               : READING;
+}
+
+// A new route is taken to be out of a prefix's reach.
+static bool is_allowed(const char *method, const char *pattern, enum right held)
+{
+    return held != ITS_PREFIX ? held >= right_needed(method, pattern)
+                              : right_needed(method, pattern) == NOTHING ||
+                                    is_among(pattern, " /keys /queues /events /access ");
 }
 
 static const char *example_path(const char *method, const char *pattern)
@@ -62,25 +88,32 @@ static void try_route(const struct server *server, const char *method, const cha
     const char *body = example_body(method, pattern);
     keys_store(server, "/keys/a", "old");
     assert_status(POST(server, "/monitors/ttl/start"), 200);
+    if (jobs_count(server, "a", "ready") == 0)
+        jobs_make(server, "a", "job", 1);
     int socket = raw_open(server, text("%s %s HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: "
                                        "%zu\r\n\r\n%s",
                                        method, path, authorization, strlen(body), body));
-    const struct reply *reply = raw_head(socket);
+    bool has_body = strcmp(method, "HEAD") != 0 && strcmp(pattern, "/events") != 0;
+    const struct reply *reply = has_body ? raw_reply(socket) : raw_head(socket);
     close(socket);
 
-    bool is_allowed = held >= right_needed(method, pattern);
-    CHECK(is_allowed ? reply->status / 100 == 2 : reply->status == (held == READING ? 403 : 401),
+    CHECK(is_allowed(method, pattern, held) ? reply->status / 100 == 2
+                                            : reply->status == (held == NOTHING ? 401 : 403),
           "%s %s with \"%s\" gave %s", method, path, authorization, reply->head);
     assert_int_equal(reply_header(reply, "WWW-Authenticate") != NULL, reply->status == 401);
-    if (held < WRITING) {
-        assert_header(assert_body(GET(server, "/keys/a"), "old"), "X-TTL", NULL);
+    if (held != EVERYTHING)
         assert_json(reply_json(GET(server, "/monitors/ttl")), "running", "true");
+    if (held < WRITING || held == ITS_PREFIX) {
+        assert_header(assert_body(GET(server, "/keys/a"), "old"), "X-TTL", NULL);
+        assert_int_equal(jobs_count(server, "a", "ready"), 1);
     }
+    if ((held == COUNTING || held == ITS_PREFIX) && right_needed(method, pattern) != NOTHING)
+        assert_null(strstr(reply->body, held == COUNTING ? "\"key\"" : "\"a\""));
 }
 
 static void try_every_route(const char *authorization, enum right held)
 {
-    struct server *server = server_start(TOKENS);
+    struct server *server = server_start(TOKENS, "--access-file", scratch_file(ACCESS_FILE));
     server->token = TOKEN;
     int folder_length = (int)(program_invocation_short_name - program_invocation_name);
     struct outcome table = run(text("%.*sprint_routes", folder_length, program_invocation_name));
@@ -111,7 +144,22 @@ static void every_route_with_the_read_token(void **state UNUSED)
 
 static void every_route_with_the_token(void **state UNUSED)
 {
-    try_every_route("Authorization: Bearer " TOKEN "\r\n", WRITING);
+    try_every_route("Authorization: Bearer " TOKEN "\r\n", EVERYTHING);
+}
+
+static void every_route_with_a_metrics_token(void **state UNUSED)
+{
+    try_every_route("Authorization: Bearer metrics\r\n", COUNTING);
+}
+
+static void every_route_with_a_write_token(void **state UNUSED)
+{
+    try_every_route("Authorization: Bearer write\r\n", WRITING);
+}
+
+static void every_route_with_a_token_for_another_prefix(void **state UNUSED)
+{
+    try_every_route("Authorization: Bearer shop\r\n", ITS_PREFIX);
 }
 
 static const struct reply *put_as(const struct server *server, const char *authorization)
@@ -248,6 +296,9 @@ int main(void)
         TEST(every_route_with_a_wrong_token),
         TEST(every_route_with_the_read_token),
         TEST(every_route_with_the_token),
+        TEST(every_route_with_a_metrics_token),
+        TEST(every_route_with_a_write_token),
+        TEST(every_route_with_a_token_for_another_prefix),
         TEST(a_token_is_a_bearer_or_the_password_of_basic),
         TEST(anything_short_of_the_token_is_refused),
         TEST(a_token_admits_one_request_and_not_its_connection),

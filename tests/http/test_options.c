@@ -15,12 +15,12 @@ static void assert_refused(struct outcome outcome, const char *culprit)
 static void help_and_version_exit_zero(void **state UNUSED)
 {
     static const char *const options[] = {
-        "--listen",          "--threads",  "--max-memory",   "--max-entries",
-        "--clear-factor",    "--policy",   "--default-ttl",  "--max-value",
-        "--max-connections", "--timeout",  "--event-buffer", "--token-file",
-        "--read-token-file", "--no-auth",  "--cors-origin",  "--tls-cert",
-        "--tls-key",         "--data-dir", "--log-level",    "--log-format",
-        "--health-check",    "LAPSE_",
+        "--listen",          "--threads",      "--max-memory",   "--max-entries",
+        "--clear-factor",    "--policy",       "--default-ttl",  "--max-value",
+        "--max-connections", "--timeout",      "--event-buffer", "--token-file",
+        "--read-token-file", "--access-file",  "--no-auth",      "--cors-origin",
+        "--tls-cert",        "--tls-key",      "--data-dir",     "--log-level",
+        "--log-format",      "--health-check", "LAPSE_",
     };
     struct outcome help = server_run("--help");
     assert_int_equal(help.status, 0);

@@ -113,3 +113,9 @@ const char *scratch_file(const char *contents)
     fclose(file);
     return path;
 }
+
+void scratch_replace(const char *path, const char *contents)
+{
+    if (rename(scratch_file(contents), path) != 0)
+        abort();
+}

@@ -19,3 +19,5 @@ char *text_of_file(const char *path, size_t *size);
 const char *scratch_directory(void);
 // The path of a new private file that holds `contents`.
 const char *scratch_file(const char *contents);
+// Gives that file new contents in one step.
+void scratch_replace(const char *path, const char *contents);

@@ -118,7 +118,6 @@ static void a_refusal_is_one_line_that_names_the_option(void **state UNUSED)
         {"LAPSE_TOKEN= --listen :8080", "LAPSE_TOKEN"},
         {"LAPSE_TOKEN=a --no-auth", "--no-auth"},
         {"LAPSE_READ_TOKEN=a", "--token-file"},
-        {"LAPSE_TOKEN=a LAPSE_READ_TOKEN=a", "--read-token-file"},
         {"--cors-origin app.example", "--cors-origin"},
         {"--tls-cert=", "--tls-cert"},
     };
@@ -128,13 +127,14 @@ static void a_refusal_is_one_line_that_names_the_option(void **state UNUSED)
               "%s: \"%s\"", cases[i][0], config.error);
 }
 
-static void a_token_file_is_read_as_editors_save_it_and_never_shown(void **state UNUSED)
+static void
+token_files_add_up_to_a_limit_and_a_token_in_their_place_is_never_shown(void **state UNUSED)
 {
-    assert_accepted(large,
-                    text("--listen :1 --token-file %s", scratch_file("\xEF\xBB\xBFsesame\r\n")));
-    assert_true(text_equals(buffer_text(&config.token), TEXT("sesame")));
-    assert_false(configure(large, text("--token-file %s", scratch_file("sesame\nsesame\n"))));
-    assert_null(strstr(config.error, "sesame"));
+    const char *option = text(" --token-file %s", scratch_file("sesame"));
+    assert_accepted(large, text("--listen :1%s", text_repeat(option, CONFIG_FILES_MAX)));
+    assert_int_equal(config.tokens[TOKENS_ADMIN].count, CONFIG_FILES_MAX);
+    assert_false(configure(large, text_repeat(option, CONFIG_FILES_MAX + 1)));
+    assert_non_null(strstr(config.error, "the limit is 8"));
     assert_false(configure(large, "--token-file sesame"));
     assert_null(strstr(config.error, "sesame"));
 }
@@ -209,7 +209,7 @@ int main(void)
         TEST(defaults_fit_the_container),
         TEST(a_flag_beats_its_variable),
         TEST(a_refusal_is_one_line_that_names_the_option),
-        TEST(a_token_file_is_read_as_editors_save_it_and_never_shown),
+        TEST(token_files_add_up_to_a_limit_and_a_token_in_their_place_is_never_shown),
         TEST(control_groups_of_version_2),
         TEST(control_groups_of_version_1),
         TEST(missing_or_garbled_files_are_no_limit),
