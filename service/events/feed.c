@@ -30,7 +30,7 @@ struct feed *feed_create(const struct filter *filter, uint64_t position)
     *feed = (struct feed){.filter = *filter, .complete_from = position};
     text_copy(feed->prefix, filter->prefix);
     feed->filter.prefix.data = feed->prefix;
-    struct link *links[] = {&feed->cursors, &feed->by_size, &feed->with_read_chunks,
+    struct link *links[] = {&feed->cursors, &feed->in_all, &feed->by_size, &feed->with_read_chunks,
                             &feed->unattended};
     for (size_t i = 0; i < COUNT_OF(links); i++)
         list_init(links[i]);

@@ -17,8 +17,8 @@ struct chunk;
 
 struct feed {
     struct filter filter;
-    struct feed *parent;    // see filters.c
-    uint64_t complete_from; // it has every match from this position on
+    struct feed *next_in_bucket; // for filters.c
+    uint64_t complete_from;      // it has every match from this position on
     size_t bytes;
     struct chunk *oldest, *newest;
     uint64_t dropped_chunks;
@@ -31,7 +31,7 @@ struct feed {
     uint64_t wanted_until; // once it has no cursor
 
     // For history.c.
-    struct link by_size, with_read_chunks, unattended;
+    struct link in_all, by_size, with_read_chunks, unattended;
     char prefix[];
 };
 

@@ -22,11 +22,11 @@ struct history {
     struct filters filters;
     uint64_t next; // no event so far has a position as high
     _Atomic size_t feed_count, subscribers, bytes;
-    struct link
-        by_size[SIZE_RANKS];      // the feeds that hold events, by the power of two of their bytes
-    struct link with_read_chunks; // those that could spare a chunk at no loss
-    struct link unattended;       // those with no reader, the longest first
-    size_t unattended_bytes;      // of those feeds themselves
+    struct link feeds;
+    struct link by_size[SIZE_RANKS]; // those that hold events, by the power of two of their bytes
+    struct link with_read_chunks;    // those that could spare a chunk at no loss
+    struct link unattended;          // those with no reader, the longest first
+    size_t unattended_bytes;         // of those feeds themselves
     uint64_t ageing_due;
 };
 
@@ -113,8 +113,8 @@ static void hear(void *context, const struct cache_removal *removal)
     uint64_t now = removal->now_us / 1000, position = 0;
     bool has_grown = false;
     pthread_mutex_lock(&history->lock);
-    for (struct feed *feed = filters_covering(&history->filters, removal->item->key); feed;
-         feed = feed->parent) {
+    struct covering covering = {.key = removal->item->key};
+    for (struct feed *feed; (feed = filters_next_covering(&history->filters, &covering));) {
         if (!(feed->filter.causes >> removal->cause & 1))
             continue;
         position = position ?: history->next++;
@@ -162,6 +162,7 @@ static void forget(struct history *history, struct feed *feed)
     account(history, feed, before);
     attend(history, feed);
     list_remove(&feed->with_read_chunks);
+    list_remove(&feed->in_all);
     filters_remove(&history->filters, feed);
     history->feed_count--;
     feed_destroy(feed);
@@ -179,9 +180,11 @@ uint64_t history_age(void *context)
             forget(history, feed);
         if (feed)
             age_by(history, feed->wanted_until);
-        for (size_t i = 0; i < history->feed_count; i++)
-            if (filters_feeds(&history->filters)[i]->bytes)
-                trim(history, filters_feeds(&history->filters)[i], now);
+        LIST_EACH (link, &history->feeds) {
+            feed = CONTAINER_OF(link, struct feed, in_all);
+            if (feed->bytes)
+                trim(history, feed, now);
+        }
     }
     uint64_t due = history->ageing_due;
     pthread_mutex_unlock(&history->lock);
@@ -207,6 +210,7 @@ struct history *history_create(struct cache *cache, size_t buffer_bytes)
     }
     for (size_t i = 0; i < SIZE_RANKS; i++)
         list_init(&history->by_size[i]);
+    list_init(&history->feeds);
     list_init(&history->with_read_chunks);
     list_init(&history->unattended);
     background_start(history->ageing);
@@ -229,11 +233,14 @@ static struct feed *open_feed(struct history *history, const struct filter *filt
     if (feed)
         return feed;
     feed = feed_create(filter, present(history));
-    if (feed && !filters_add(&history->filters, feed)) {
+    if (!feed)
+        return NULL;
+    if (!filters_add(&history->filters, feed)) {
         feed_destroy(feed);
         return NULL;
     }
-    history->feed_count += feed != NULL;
+    list_move_to_end(&history->feeds, &feed->in_all);
+    history->feed_count++;
     return feed;
 }
 
@@ -251,8 +258,8 @@ static struct feed *best_to_resume_from(const struct history *history, struct fe
     struct feed *best = own;
     if (has_all_since(own, filter, position))
         return own;
-    for (struct feed *feed = filters_covering(&history->filters, filter->prefix); feed;
-         feed = feed->parent) {
+    struct covering covering = {.key = filter->prefix};
+    for (struct feed *feed; (feed = filters_next_covering(&history->filters, &covering));) {
         bool is_better;
         if (has_all_since(best, filter, position))
             is_better = has_all_since(feed, filter, position) && feed->filter.wants_values;
