@@ -17,8 +17,8 @@ from . import chart, peers
 from .process import output_of
 from .report import table
 from .rig import NoResult, Rig
-from .sections import (events, journal, memory, routes, scale, speed, stalls, timers, toolkit,
-                       traces)
+from .sections import (events, journal, memory, routes, scale, speed, stalls, timer_life, timers,
+                       toolkit, traces)
 
 Section = Callable[[Rig], None]
 
@@ -27,7 +27,7 @@ SECTIONS: dict[str, Section] = {section.__name__: section for section in (
     speed.small, speed.large, speed.connections, speed.patterns, routes.routes,
     scale.batch, scale.keys, scale.walks, scale.core,
     events.lateness, events.stalled, events.mass, events.backlog, events.bystanders,
-    timers.claims, timers.waiters, timers.life, toolkit.limiter,
+    timers.claims, timers.waiters, timer_life.life, toolkit.limiter, toolkit.tokens,
     memory.entries, memory.limit, memory.refusals, memory.idle,
     journal.journal, stalls.uploads, stalls.disk, traces.traces,
 )}

@@ -109,7 +109,7 @@ class Lapse(Cache):
         return self.put_with(keys, sizes, ttl=ttl)
 
     def put_with(self, keys: Keys, sizes: Sequence[int], **settings: object) -> Load:
-        entries = [{"key": keys.pattern, "value": "v" * size, **settings} for size in sizes]
+        entries = [dict(key=keys.pattern, value="v" * size, **settings) for size in sizes]
         return self.load(keys, "POST", "/batch/put", "200", compact({"entries": entries}))
 
 

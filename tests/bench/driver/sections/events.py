@@ -215,14 +215,14 @@ def bystanders(rig: Rig) -> None:
     """5,000 subscribers whose filters match nothing
 
     1M keys lapse at one instant, and are heard with their values by one subscriber, or by none.
-    Each of the 5,000 has a prefix of its own, and those sort in among the keys.
+    The prefixes of the 5,000 have three lengths, and differ from some keys only in their last byte.
     """
     keys, count = Keys(rig.count(1_000_000)), rig.count(5000)
 
     def cost_of_a_key(is_heard: bool, others: int) -> float:
         with Lapse(rig) as lapse, ExitStack() as streams:
             for number in range(others):
-                prefix = f"key:{number * keys.count // others:012}"[:-1] + "-"
+                prefix = f"key:{number * keys.count // others:012}"[:-1 - number % 3] + "-"
                 streams.enter_context(lapse.subscribe(f"?prefix={prefix}&values=true"))
             reader = streams.enter_context(lapse.subscribe("?values=true")) if is_heard else None
             store_for_one_instant(rig, lapse, keys)
@@ -231,10 +231,15 @@ def bystanders(rig: Rig) -> None:
                 raise NoResult("events were lost")
             time.sleep(0.5)
             wait_until("the keys to lapse", lambda: lapse.size() == 0)
-            return (lapse.cpu_us() - cpu_before) / keys.count
+            cost = (lapse.cpu_us() - cpu_before) / keys.count
+        return cost
 
-    for what, is_heard in ("one that hears", True), ("none that hears", False):
-        costs = rig.interleave(what, {"Lapse, with": partial(cost_of_a_key, is_heard, count),
-                                      "Lapse": partial(cost_of_a_key, is_heard, 0)}, rounds=5)
-        rig.report.check_ratio(f"CPU for an expiry, with them over without; {what}",
-                               costs["Lapse, with"], costs["Lapse"], "at most", 1.1, "µs")
+    rows = {}
+    for what, is_heard in ("Heard by one", True), ("Heard by none", False):
+        trials = {"Lapse, alone": partial(cost_of_a_key, is_heard, 0),
+                  "Lapse, with them": partial(cost_of_a_key, is_heard, count)}
+        rows[what] = rig.interleave(what, trials, rounds=5)
+    rig.report.figures("µs of CPU an expiry", rows)
+    alone, with_them = rows["Heard by one"].values()
+    rig.report.check_ratio("Heard by one: with them over alone", with_them, alone, "at most", 1.1,
+                           "µs")

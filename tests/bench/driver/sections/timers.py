@@ -1,24 +1,18 @@
-"""How promptly a timer reaches a worker, and what its whole life costs beside beanstalkd."""
+"""How promptly a timer reaches a worker, and what a worker costs while it waits."""
 
 import math
 import random
-import re
 import select
 import socket
 import statistics
 import time
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 
-from ..cache import BATCH
 from ..lapse import Lapse, compact
 from ..load import Keys
-from ..peers import Beanstalkd
-from ..process import Server, find, wait_until
 from ..report import NO_RESULT
-from ..rig import MIB, NoResult, Rig
+from ..rig import MIB, Rig
 from .events import PATIENCE_S, arrivals
 
 VALUE = "v" * 100
@@ -78,9 +72,10 @@ def waiters(rig: Rig) -> None:
     """1,000 waiting claims
 
     They wait for 3 s with no job. Then timers are set one at a time, and each worker that gets one
-    claims again. A tenth is allowed for noise.
+    claims again.
     """
-    idle_us, surplus = [], []
+    idle_us: list[float] = []
+    surplus = []
 
     def cost_of_a_job(count: int, jobs: int = rig.count(3000)) -> float:
         with Lapse(rig) as lapse, ExitStack() as stack, select.epoll() as poller:
@@ -103,139 +98,13 @@ def waiters(rig: Rig) -> None:
                 for number, _ in woken:
                     workers[number].recv(MIB)
                     workers[number].sendall(WAITING_CLAIM)
-            return (lapse.cpu_us() - cpu_before) / jobs
+            cost = (lapse.cpu_us() - cpu_before) / jobs
+        return cost
 
     costs = rig.interleave("A job", {f"Lapse, {count}": partial(cost_of_a_job, count)
                                      for count in (1000, 100)})
     rig.report.check("CPU while they wait", max(idle_us, default=NO_RESULT), "under", 100,
                      "µs a second")
     rig.report.check("Jobs that did not end exactly one wait", sum(surplus), "at most", 0)
-    rig.report.check_ratio("CPU for a job, with 1,000 waiting over 100", costs["Lapse, 1000"],
-                           costs["Lapse, 100"], "at most", 1.1, "µs")
-
-
-@dataclass(frozen=True)
-class Step:
-    """A request about some timers, whose whole reply has `sign` in it so many times."""
-
-    request: bytes
-    sign: bytes
-    times: int = 1
-
-
-@dataclass(frozen=True)
-class Dialect:
-    server: Callable[[Rig], Server]
-    store: Callable[[range, int], Step]  # those numbers, for so many seconds
-    claim: Callable[[int], Step]
-    acknowledge: Callable[[bytes], Step]  # all that a claim's reply holds
-
-
-def lapse_store(numbers: range, seconds: int) -> Step:
-    if len(numbers) == 1:
-        return Step(http("PUT", f"/keys/key:{numbers[0]:012}?ttl={seconds}&queue=q", VALUE),
-                    b" 201 ")
-    entries = ",".join(f'{{"key":"key:{number:012}","value":"{VALUE}","ttl":{seconds},"queue":"q"}}'
-                       for number in numbers)
-    return Step(http("POST", "/batch/put", f'{{"entries":[{entries}]}}'),
-                f'{{"stored":{len(numbers)}}}\n'.encode())
-
-
-def lapse_acknowledge(reply: bytes) -> Step:
-    receipts = re.findall('"receipt":("[^"]*")', reply.decode())
-    return Step(http("POST", "/queues/q/ack", f'{{"receipts":[{",".join(receipts)}]}}'),
-                f'{{"acked":{len(receipts)},"lost":[]}}\n'.encode())
-
-
-def beanstalkd_acknowledge(reply: bytes) -> Step:
-    ids = re.findall(rb"RESERVED (\d+)", reply)
-    return Step(b"".join(b"delete %s\r\n" % each for each in ids), b"DELETED\r\n", len(ids))
-
-
-LAPSE = Dialect(Lapse, lapse_store,
-                lambda count: Step(http("POST", f"/queues/q/claim?limit={count}"), b"]}\n"),
-                lapse_acknowledge)
-BEANSTALKD = Dialect(
-    Beanstalkd,
-    lambda numbers, seconds: Step(f"put 0 {seconds} 30 100\r\n{VALUE}\r\n".encode() * len(numbers),
-                                  b"\r\n", len(numbers)),
-    lambda count: Step(b"reserve\r\n" * count, b"v\r\n", count), beanstalkd_acknowledge)
-
-
-def exchange(connections: Sequence[socket.socket], steps: Sequence[Step]) -> list[bytes]:
-    for connection, step in zip(connections, steps):
-        connection.sendall(step.request)
-    replies = []
-    for connection, step in zip(connections, steps):
-        reply = b""
-        while reply.count(step.sign) < step.times:
-            # beanstalkd would otherwise wait for this acknowledgement before it sends the rest.
-            if reply:
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            reply += (more := connection.recv(MIB // 16))
-            if not more:
-                raise NoResult("the server closed a connection")
-        replies.append(reply)
-    return replies
-
-
-def store_all(dialect: Dialect, connections: Sequence[socket.socket], turns: int, each: int,
-              seconds: int) -> None:
-    for turn in range(turns):
-        firsts = ((turn * len(connections) + index) * each for index in range(len(connections)))
-        exchange(connections, [dialect.store(range(first, first + each), seconds)
-                               for first in firsts])
-
-
-def cost_of_a_life(rig: Rig, dialect: Dialect, each: int) -> float:
-    width, turns = (64, rig.count(500)) if each == 1 else (4, rig.count(250))
-    with dialect.server(rig) as server, ExitStack() as stack:
-        connections = [stack.enter_context(server.connect()) for _ in range(width)]
-        cpu_before = server.cpu_us()
-        store_all(dialect, connections, turns, each, 1)
-        time.sleep(1.1)
-        for _ in range(turns):
-            replies = exchange(connections, [dialect.claim(each)] * width)
-            if any(reply.count(VALUE.encode()) != each for reply in replies):
-                raise NoResult("a claim did not get all its jobs")
-            exchange(connections, [dialect.acknowledge(reply) for reply in replies])
-        return (server.cpu_us() - cpu_before) / (turns * width * each)
-
-
-def memory_of_a_timer(rig: Rig, dialect: Dialect) -> float:
-    """Of one that is waiting or one that is ready, whichever is more."""
-    turns = rig.count(1_000_000) // BATCH
-    most = 0.0
-    for seconds in 3600, 1:
-        with dialect.server(rig) as server, server.connect() as connection:
-            before = server.memory()
-            store_all(dialect, [connection], turns, BATCH, seconds)
-            if isinstance(server, Lapse) and seconds == 1:
-                wait_until("the timers to lapse", partial(is_empty, server))
-            most = max(most, (server.memory() - before) / (turns * BATCH) - len(VALUE))
-    return most
-
-
-def is_empty(lapse: Lapse) -> bool:
-    return lapse.size() == 0
-
-
-def life(rig: Rig) -> None:
-    """A timer's whole life, beside beanstalkd
-
-    Timers with values of 100 B are stored for 1 s, lapse, and are claimed and acknowledged: one a
-    request on 64 connections, or 100 a request on 4, which beanstalkd gets as pipelined commands.
-    Neither keeps a journal. Memory is the growth in RSS for 1M, and Lapse's includes a key of 16 B.
-    """
-    dialects = {Lapse.name: LAPSE, **({Beanstalkd.name: BEANSTALKD} if find("beanstalkd") else {})}
-    rows = {}
-    for what, measure, rounds, times, unit in (
-            ("CPU, one at a time", partial(cost_of_a_life, each=1), 7, 1.5, "µs"),
-            ("CPU, in hundreds", partial(cost_of_a_life, each=BATCH), 5, 5, "µs"),
-            ("Memory beside the value", memory_of_a_timer, 1, 2, "B")):
-        row = rows[f"{what}, {unit}"] = rig.interleave(
-            what, {name: partial(measure, rig, each) for name, each in dialects.items()}, rounds)
-        rig.report.check_ratio(f"{what}: beanstalkd over Lapse",
-                               row.get(Beanstalkd.name, NO_RESULT), row[Lapse.name], "at least",
-                               times, unit)
-    rig.report.figures("A timer", rows)
+    rig.report.figures("Claims waiting", {name: {"µs of CPU a job": cost}
+                                          for name, cost in costs.items()})

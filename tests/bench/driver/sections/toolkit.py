@@ -1,13 +1,15 @@
 """What a rate limiter and scoped tokens cost, beside a plain GET."""
 
 import hashlib
+import json
+import secrets
 
 from ..cache import http
 from ..lapse import Lapse
 from ..load import Keys, Load
 from ..peers import Redis, Webdis
 from ..process import find, running
-from ..report import NO_RESULT
+from ..report import NO_RESULT, show
 from ..rig import NoResult, Rig
 
 # The same decision as Lapse's. Its arguments are the microseconds a token takes, and the burst.
@@ -58,3 +60,28 @@ def limiter(rig: Rig) -> None:
                                costs["Lapse, GET"], "at most", 1.15, "µs")
     rig.report.check_ratio("Webdis and the script over Lapse", costs.get(Webdis.name, NO_RESULT),
                            costs["Lapse, admitted"], "at least", 2, "µs")
+
+
+def tokens(rig: Rig) -> None:
+    """1,000 tokens
+
+    GETs of 100 B with one of 1,000 tokens, each of which has a prefix, beside the same requests to
+    a server with no tokens. Two servers of each kind take part, since two processes can differ by
+    as much as is allowed here.
+    """
+    keys = Keys(rig.count(20_000))
+    entries = [{"token": secrets.token_hex(16), "allow": "write", "prefix": f"{number}/"}
+               for number in range(999)]
+    entries.append({"token": secrets.token_hex(16), "allow": "write", "prefix": "key:"})
+    access_file = rig.scratch / "access.json"
+    access_file.write_text(json.dumps(entries))
+    servers = [Lapse(rig, *["--access-file", access_file] * (index % 2)) for index in range(4)]
+    with running(servers):
+        for server in servers:
+            server.headers = [f"Authorization: Bearer {entries[-1]['token']}"]
+            server.put(keys).each_key_once().run()
+        trials = {f"Lapse {index}": server.get(keys).trial(0.25)
+                  for index, server in enumerate(servers)}
+        costs = list(rig.interleave("GET", trials, rounds=25).values())
+    rig.report.check("CPU that they add to a GET", 100 * (sum(costs[1::2]) / sum(costs[::2]) - 1),
+                     "under", 3, "%", f"to {show(sum(costs[::2]) / 2, 'µs')}")
