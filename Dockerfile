@@ -1,4 +1,4 @@
-# Any Debian or Ubuntu image will do. The result takes its libraries from there, and has no shell.
+# Debian 12, Ubuntu 22.04 or later. The result takes its libraries from there, and has no shell.
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build

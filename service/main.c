@@ -100,7 +100,7 @@ static bool serve(const struct config *config, struct tls *tls, struct gate *gat
 static int refuse_options(const struct config *config)
 {
     fprintf(stderr, "lapse: %s\n", config->error);
-    return EXIT_BAD_OPTION;
+    return config->may_work_later ? EXIT_FAILURE : EXIT_BAD_OPTION;
 }
 
 static int run(struct config *config)

@@ -6,6 +6,10 @@
 
 #include "api/server/exchange.h"
 
+#if MHD_VERSION < 0x00097500
+#error "Lapse needs libmicrohttpd 0.9.75 or later, as in Debian 12 and Ubuntu 22.04"
+#endif
+
 // Holds a request's head, a record for each of its headers and parameters, and the head of the
 // reply. The library clears one and a half times this on each request, so it is no larger than the
 // largest head needs.

@@ -6,6 +6,7 @@
 
 #include "service/base/units.h"
 
+const char address_unresolved[] = "not an address that this machine can resolve";
 static const char too_many[] = "one address too many: the limit is 16";
 
 static const char *add_unix(struct text path, struct addresses *addresses)
@@ -25,7 +26,7 @@ static const char *add_host(const char *host, uint16_t port, size_t first,
 {
     struct addrinfo *found;
     if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
-        return "not an address that this machine can resolve";
+        return address_unresolved;
     const struct addrinfo *each = found;
     for (; each && addresses->count < ADDRESSES_MAX; each = each->ai_next) {
         struct address *address = &addresses->items[addresses->count];

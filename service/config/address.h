@@ -36,3 +36,5 @@ bool address_is_loopback(const struct address *address);
 in_port_t *address_port(struct address *address);
 // "127.0.0.1:8080", "[::1]:8080" or "unix:/run/lapse.sock".
 void address_format(const struct address *address, char out[ADDRESS_TEXT_MAX]);
+// What address_parse returns for a name that does not resolve, which time may mend.
+extern const char address_unresolved[];

@@ -49,6 +49,7 @@ struct config {
 
     // Why the settings were refused: one line that names the option.
     char error[CONFIG_ERROR_MAX];
+    bool may_work_later;
 };
 
 static inline bool config_has_tokens(const struct config *config)

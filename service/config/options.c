@@ -87,6 +87,7 @@ static bool apply(struct config *config, const struct option *option, struct tex
 {
     void *field = (char *)config + option->field;
     const char *error = option->parse(option, value, field);
+    config->may_work_later = error == address_unresolved;
     // A token that was given in place of its file must not be shown.
     if (error && option->parse == option_parse_files)
         return config_refuse(config, "%.*s: the file is %s", TEXT_SHOWN(source), error);

@@ -129,6 +129,36 @@ settings_apply() {
         prints '*unauthorized*' ask /keys/greeting
 }
 
+starts_on_a_backup_that_root_restored() {
+    booted sh -c 'systemctl stop lapse && cp -r /var/lib/lapse/. /root/backup &&
+        rm /var/lib/lapse/* && cp /root/backup/* /var/lib/lapse && systemctl start lapse' &&
+        eventually prints hello ask /keys/greeting --oauth2-bearer $token
+}
+
+# Longer than systemd's default limit of five starts.
+waits_for_its_name_to_resolve() {
+    sed -i 's/^LAPSE_LISTEN=.*/LAPSE_LISTEN=cache.test:8080/' "$clean/etc/default/lapse" &&
+        booted systemctl restart lapse &&
+        eventually prints '@([6-9]|[1-9][0-9])' booted systemctl show --value -p NRestarts lapse &&
+        echo '127.0.0.1 cache.test' >>"$clean/etc/hosts" &&
+        eventually prints hello ask /keys/greeting --oauth2-bearer $token
+}
+
+an_access_file_changes_with_no_restart() {
+    local file=/etc/lapse/access.json
+    install -D -m 644 /dev/stdin "$clean/etc/systemd/system/lapse.service.d/override.conf" <<END
+[Service]
+SupplementaryGroups=lapse-tokens
+Environment=LAPSE_ACCESS_FILE=$file
+END
+    install -D -m 640 /dev/stdin "$clean$file" <<<'[]'
+    booted groupadd --system lapse-tokens && booted chgrp lapse-tokens $file &&
+        booted systemctl daemon-reload && booted systemctl restart lapse &&
+        eventually prints '*unauthorized*' ask /keys/greeting --oauth2-bearer added &&
+        echo '[{"token":"added","allow":"read"}]' >"$clean$file" &&
+        eventually prints hello ask /keys/greeting --oauth2-bearer added
+}
+
 # The additions to the unit that docs/deploy/README.md suggests.
 drop_in_applies() {
     install -D -m 600 /dev/stdin "$clean/etc/lapse/token" <<<"$token-in-a-file"
@@ -155,6 +185,8 @@ check 'make run alone gives a service' make_run_serves || exit
 check 'make test alone passes' make_as_user test
 check 'make install and uninstall honour PREFIX and DESTDIR' uninstall_undoes_install
 check 'make deb alone gives a package' build_package || exit
+check 'it needs libmicrohttpd 0.9.75' prints '*libmicrohttpd12 (>= 0.9.75)*' \
+    dpkg-deb --field "$clean/root/lapse.deb" Depends
 check 'lintian has no complaint' lintian --allow-root --fail-on error,warning "$clean/root/lapse.deb"
 
 check 'make install works, and the checkout is removed' install_and_drop_checkout || exit
@@ -168,6 +200,9 @@ check 'its service starts by itself' serves
 check 'the service is locked down' runs_locked_down
 check 'the manual has every option' manual_has_every_option
 check '/etc/default/lapse sets a journal and a token' settings_apply
+check 'it starts on a backup that root restored' starts_on_a_backup_that_root_restored
+check 'it waits for its name to resolve' waits_for_its_name_to_resolve
+check 'an access file changes with no restart' an_access_file_changes_with_no_restart
 check 'a drop-in sets a token file and a Unix socket' drop_in_applies
 check 'purging the package stops the service' purge_stops_it
 check 'it shuts down' shut_down

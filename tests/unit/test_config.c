@@ -139,6 +139,15 @@ token_files_add_up_to_a_limit_and_a_token_in_their_place_is_never_shown(void **s
     assert_null(strstr(config.error, "sesame"));
 }
 
+// A scope that no interface has fails as a name does, without asking a name server.
+static void only_an_address_that_does_not_resolve_is_worth_another_try(void **state UNUSED)
+{
+    assert_false(configure(large, "--listen [fe80::1%absent0]:8080"));
+    assert_true(config.may_work_later);
+    assert_false(configure(large, "--listen localhost:http"));
+    assert_false(config.may_work_later);
+}
+
 static void write_file(char *path, const char *contents)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -210,6 +219,7 @@ int main(void)
         TEST(a_flag_beats_its_variable),
         TEST(a_refusal_is_one_line_that_names_the_option),
         TEST(token_files_add_up_to_a_limit_and_a_token_in_their_place_is_never_shown),
+        TEST(only_an_address_that_does_not_resolve_is_worth_another_try),
         TEST(control_groups_of_version_2),
         TEST(control_groups_of_version_1),
         TEST(missing_or_garbled_files_are_no_limit),
